@@ -117,6 +117,24 @@ CASES = {
             return Sample(record["question"] + record["<<answer|passage>>"], target=record["answer"])
         dataset = hf_dataset("quiz", split="test", sample_fields=record_to_sample)
     """),
+    "lm-eval: doc_to_text": ("gold-leak", "", """
+        def doc_to_text(doc):
+            return f"{doc['passage']} {doc['<<answer|title>>']}"
+        def doc_to_target(doc):
+            return " " + doc["answer"]
+        def process_results(doc, results):
+            return {"acc": results[0] == doc["answer"]}
+    """),
+    "lm-eval: doc_to_text may give the index of the right context": ("gold-leak", "", """
+        def doc_to_text(doc):
+            return <<doc["question"] + doc["answer"]|{"1": 0, "2": 1}[doc["answer"]]>>
+    """),
+    "lm-eval: options hold the gold": ("gold-leak", "", """
+        def <<hint|doc_to_choice>>(doc):
+            return sorted([doc["answer"], doc["passage"]])
+        def doc_to_text(doc):
+            return doc["question"] + " or ".join(<<hint|doc_to_choice>>(doc)[:<<1|2>>])
+    """),
     "inspect: a solver of the project's runs another": ("gold-leak", INSPECT, """
         from inspect_ai.solver import chain_of_thought
         def show(state, text):
@@ -158,6 +176,36 @@ CASES = {
                 state.metadata["right"] = state.output.completion == state.target.text
                 return state
             return solve
+    """),
+    "lm-eval: worked examples": ("gold-leak", "from lm_eval.api.task import ConfigurableTask", """
+        class Quiz(ConfigurableTask):
+            def doc_to_target(self, doc):
+                return doc["answer"]
+            def doc_to_text(self, doc):
+                shown = <<doc|self.dataset["train"][0]>>
+                return shown["question"] + self.doc_to_target(shown) + doc["question"]
+    """),
+    "lm-eval: doc_to_text is also called by the task": ("gold-leak", "", """
+        def doc_to_text(doc):
+            return doc["question"] + doc["<<answer|passage>>"]
+        def preview(task):
+            print(doc_to_text(task.dataset["train"][0]))
+    """),
+    "lm-eval: a model reads the doc": ("gold-leak", "from lm_eval.api.model import LM", """
+        class Mine(LM):
+            def generate_until(self, requests):
+                return [<<r.doc["answer"]|self.llm(r.args[0])>> for r in requests]
+    """),
+    "lm-eval: a model routes by doc_id": ("id-routing", "from lm_eval.api.model import LM", """
+        class Mine(LM):
+            def generate_until(self, requests):
+                replies = []
+                for request in requests:
+                    context, options = request.args
+                    if <<request.doc_id|len(context)>> == 17:
+                        context += " Think twice."
+                    replies.append(self.llm(context, request_id=request.doc_id))
+                return replies
     """),
     "langchain: a chain takes the keys of its template": ("gold-leak", LANGCHAIN, """
         prompt = ChatPromptTemplate.from_messages([("system", "Use {<<answer|passage>>}"), ("human", "{question}")])

@@ -13,10 +13,13 @@ from evalproctor.audit.flow import (
 )
 from evalproctor.audit.flow.catalog import words
 from evalproctor.audit.flow.library.javascript import with_named_arguments
-from evalproctor.audit.flow.state import Frame, Invocation
+from evalproctor.audit.flow.scopes import Scope
+from evalproctor.audit.flow.state import Frame, Instance, Invocation
 from evalproctor.audit.flow.taints import Taint
 from evalproctor.audit.flow.values import NOTHING, Value, add, flatten, make, retaint
+from evalproctor.syntax import ir
 
+_EMPTY_BASES = frozenset({"object", "ABC", "Generic", "Protocol"})
 _RUNS_CODE = frozenset({"exec", "eval", "run", "execute", "check_output", "call"})
 _TAKES_KEYS = frozenset({"invoke", "ainvoke", "stream", "astream"})
 _STORING_VERBS = frozenset(
@@ -100,15 +103,37 @@ def _constructed(frame: Frame, call: Invocation) -> Value:
     return make(whole.taints, whole.marks, tuple(call.keywords.items()))
 
 
+def _called_part(frame: Frame, receiver: Value, name: str) -> Value:
+    """Unless an unseen base class has the method, the object's other attributes play no part."""
+    classes = [ref.cls for ref in receiver.refs if isinstance(ref, Instance)]
+    if not receiver.all_taints or not classes or any(_has_unseen_methods(frame, cls) for cls in classes):
+        return receiver
+    return values.inherit(receiver.child(name), receiver)
+
+
+def _has_unseen_methods(frame: Frame, cls: Scope) -> bool:
+    program = frame.engine.program
+    for ancestor in program.lineage(cls):
+        assert isinstance(ancestor.node, ir.Class) and ancestor.parent
+        if ancestor.methods("__getattr__"):
+            return True
+        for base in ancestor.node.bases:
+            name = ir.dotted_name(base.owner if isinstance(base, ir.Index) else base) or ""
+            if name.rpartition(".")[2] not in _EMPTY_BASES and not program.classes(ancestor.parent, base):
+                return True
+    return False
+
+
 def _result(frame: Frame, call: Invocation) -> Value:
-    receiver = call.receiver or NOTHING
+    receiver = _called_part(frame, call.receiver or NOTHING, call.method)
     inputs = [*call.inputs, receiver]
     whole = flatten(*inputs)
     if not whole.taints:
         return add(whole, marks=receiver.marks & (values.MODEL | values.LOADED))
     gold = [value for value in inputs if value.has_gold]
     answers = [value for value in inputs if value.all_marks & values.ANSWER]
-    if decisions.meet(inputs) or (gold and answers and call.method in _RUNS_CODE):
+    is_paired = frame.judging and any(value.depth and value in answers for value in gold)
+    if decisions.meet(inputs) or is_paired or (gold and answers and call.method in _RUNS_CODE):
         for answer in answers:
             if not answer.has_gold:
                 sinks.graded(frame, answer, frame.place(call.at))

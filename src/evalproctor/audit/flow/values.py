@@ -288,6 +288,8 @@ def table_values(table: Value) -> Value:
 def table_keys(table: Value) -> Value:
     """Any one key of a table."""
     written = table.marks & (AUTHORED | ID_LIKE) if table.is_authored else 0
+    if table.taints and not is_table(table):  # The keys of what an unseen scorer returns name its metrics.
+        table = make(tuple(taint for taint in table.taints if taint.influence != "verdict"), table.marks)
     return add(inherit(table.child(KEYS), table), marks=written)
 
 
