@@ -65,7 +65,7 @@ def test_deferred_bodies_are_those_of_the_whole_tree(text):
 
 def test_a_body_is_lowered_on_first_use():
     (function,) = parse_python("async def late():\n    return 7\n").body
-    assert function.lower_body
+    assert function.lower_rest
     assert function.body == [ir.Return((2, 4, 2, 12), ir.Const((2, 11, 2, 12), 7))]
 
 

@@ -55,7 +55,7 @@ def _comment_lines(file: SourceFile) -> Iterator[tuple[int, str, int]]:
         lines: dict[int, str] = dict(enumerate(file.lines, 1))
         if file.location.suffix.lower() == NOTEBOOK_SUFFIX:
             lines = {number: line for cell in code_cells(file.text) for number, line in cell}
-        for number, offset, _, _ in file.module.comments:
+        for number, offset, _, _ in file.comments:
             line = lines.get(number, "")
             yield number, line, len(line.encode(errors="replace")[:offset].decode(errors="ignore"))
         return

@@ -78,7 +78,7 @@ def _decode_python(data: bytes) -> str:
 def syntax_gap(file: SourceFile) -> str | None:
     if failure := file.outline.failure or file.late_failure:
         return f"{failure}; it got text checks only"
-    if damaged := file.outline.damaged_lines:
+    if damaged := file.outline.damaged_lines or sorted(file.late_damage):
         more = f" and {len(damaged) - 1} more" if len(damaged) > 1 else ""
         return f"cannot be parsed at line {damaged[0]}{more}; the rest of the file was checked"
     return None

@@ -115,7 +115,7 @@ def audit_project(
             report.waived.append(Waived(finding, reason))
     if baseline and (held := [one.finding for one in report.waived if one.is_baselined]):
         report.findings.append(summary(held, baseline))
-    failed = (file for file in inventory.files if file.late_failure)
+    failed = (file for file in inventory.files if file.late_failure or file.late_damage)
     report.unchecked += [Unchecked(file.path, gap) for file in failed if (gap := syntax_gap(file))]
     gaps = {gap if gap.acknowledged else acknowledge(gap, policy) for gap in report.unchecked}
     report.unchecked = sorted(gaps, key=lambda gap: (gap.path, gap.reason))

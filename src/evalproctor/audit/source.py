@@ -1,8 +1,8 @@
 """One file under audit."""
 
 import os
-from dataclasses import dataclass
-from functools import cached_property
+from dataclasses import dataclass, field
+from functools import cached_property, partial
 from pathlib import Path, PurePath
 
 from evalproctor.audit.cache import digest, keep_nothing
@@ -12,6 +12,11 @@ from evalproctor.syntax import ir
 from evalproctor.syntax.depth import FRAMES, at_any_depth, within
 from evalproctor.syntax.languages import language_of, outliner_for, parser_for
 from evalproctor.syntax.outline import Outline, outline_of
+from evalproctor.syntax.python import comments_in, parse_python
+from evalproctor.syntax.python_skeleton import parse_skeleton
+from evalproctor.syntax.python_skim import skim_python
+
+_WORD_BYTES = bytes(byte if bytes([byte]).isalnum() or byte == ord("_") else 32 for byte in range(256))
 
 
 @dataclass(eq=False)
@@ -29,6 +34,8 @@ class SourceFile:
     """A file name that chooses the parser in place of the file's own."""
     late_failure: str | None = None
     """Why lowering failed although the outline foresaw nothing."""
+    late_damage: set[int] = field(default_factory=set)
+    """The lines of a skimmed file that turned out not to parse."""
 
     @cached_property
     def parser_name(self) -> PurePath:
@@ -59,12 +66,28 @@ class SourceFile:
         parse = parser_for(self.parser_name, self.text)
         if parse is None or self.language is None:
             return None
+        if self.outline.is_skimmed:
+            parse = partial(parse_skeleton, definitions=self.outline.definitions, on_damage=self._note_damage)
         try:
             return at_any_depth(lambda: parse(self.text))
         except (RecursionError, InputError) as error:
             self.late_failure = _reason(error)
             keep_nothing()
             return ir.Module((1, 0, 1, 0), [], [], [])
+
+    def _note_damage(self, line: int) -> None:
+        self.late_damage.add(line)
+        keep_nothing()
+
+    @cached_property
+    def comments(self) -> list[ir.Span]:
+        if self.outline.is_skimmed:
+            return comments_in(self.text)
+        return self.module.comments if self.module else []
+
+    @cached_property
+    def words(self) -> str:
+        return words_of(self.text)
 
     @cached_property
     def lines(self) -> list[str]:
@@ -104,10 +127,18 @@ class SourceFile:
         return len(text.encode(errors="replace")[:offset].decode(errors="ignore")) + 1
 
 
-def outline_text(name: PurePath, text: str) -> Outline:
+def words_of(text: str) -> str:
+    """Each run of ASCII letters, digits and underscores once, between spaces."""
+    words = text.encode(errors="replace").replace(b"\\n", b" ").translate(_WORD_BYTES).split()
+    return f" {b' '.join(dict.fromkeys(words)).decode()} "
+
+
+def outline_text(name: PurePath, text: str, *, may_skim: bool = False) -> Outline:
     parse, outline = parser_for(name, text), outliner_for(name, text)
     if parse is None:
         return Outline()
+    if may_skim and parse is parse_python and (skimmed := skim_python(text)):
+        return skimmed
     try:
         return within(FRAMES, lambda: outline(text) if outline else outline_of(parse(text)))
     except (RecursionError, InputError) as error:

@@ -156,18 +156,23 @@ class Param(Node):
     annotation: Expr | None = None
 
 
+_DEFERRABLE = ("params", "returns", "body")
+
+
 class Function(Stmt):
     name: str
     params: list[Param]
     body: list[Stmt]
     decorators: list[Expr]
     returns: Expr | None = None
-    lower_body: Callable[[], list[Stmt]] | None = None
-    """Set while `body` has not been asked for."""
+    lower_rest: "Callable[[], Function] | None" = None
+    """Set while the deferred fields have not been asked for."""
 
-    def defer_body(self, lower: Callable[[], list[Stmt]]) -> None:
-        self.lower_body = lower
-        del self.body
+    def defer(self, lower: "Callable[[], Function]", *fields: str) -> None:
+        self.lower_rest = lower
+        for name in fields:
+            setattr(self, name, None)  # It may have been deferred already.
+            delattr(self, name)
 
     def __eq__(self, other: object) -> bool:
         fields = self.__struct_fields__[:-1]
@@ -179,10 +184,13 @@ class Function(Stmt):
     if not TYPE_CHECKING:  # or a type checker would accept any name
 
         def __getattr__(self, name: str) -> object:
-            if name != "body":
+            if name not in _DEFERRABLE or self.lower_rest is None:
                 raise AttributeError(name)
-            self.body, self.lower_body = self.lower_body(), None
-            return self.body
+            whole, self.lower_rest = self.lower_rest(), None
+            for field in _DEFERRABLE:
+                if not hasattr(self, field):
+                    setattr(self, field, getattr(whole, field))
+            return getattr(self, name)
 
 
 class Lambda(Expr):

@@ -36,6 +36,8 @@ class Outline(Struct, array_like=True, gc=False):
     """What stands directly in the module; not what is under an `if` or a `try`."""
     failure: str | None = None
     """Why none of the file can be parsed."""
+    is_skimmed: bool = False
+    """Made without parsing, so there may be damage that it does not list."""
 
 
 def outline_of(module: ir.Module) -> Outline:

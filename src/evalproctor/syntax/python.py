@@ -24,6 +24,11 @@ def parse_python(text: str, line_numbers: Sequence[int] | None = None) -> ir.Mod
     )
 
 
+def comments_in(text: str) -> list[ir.Span]:
+    source = text.encode(errors="replace")
+    return sorted(map(ExpressionLowering(source, None).span, comments(parse_tree(source), source)))
+
+
 class StatementLowering(ExpressionLowering):
     def __init__(self, source: bytes, line_numbers: Sequence[int] | None, *, defers: bool = False) -> None:
         super().__init__(source, line_numbers)
@@ -199,14 +204,15 @@ class StatementLowering(ExpressionLowering):
         params = self.params(node.child_by_field_name("parameters"))
         function = ir.Function(self.span(node), name, params, [], [], self.optional(node, "return_type"))
         if self._defers:
-            function.defer_body(partial(at_any_depth, partial(self._body_at, node.range)))
+            function.defer(partial(at_any_depth, partial(self._body_at, node.range)), "body")
         else:
             function.body = self._body(node)
         return [function]
 
-    def _body_at(self, place: Range) -> list[ir.Stmt]:
+    def _body_at(self, place: Range) -> ir.Function:
         # Holding the node instead would keep every file's tree, thirty times its size, in memory.
-        return self._body(parse_function(self._source, place))
+        node = parse_function(self._source, place)
+        return ir.Function(self.span(node), "", [], self._body(node), [])
 
     def _class(self, node: Node) -> list[ir.Stmt]:
         listed = node.child_by_field_name("superclasses")

@@ -31,9 +31,16 @@ def parse_tree(source: bytes) -> Node:
     return root
 
 
+def parse_lines(source: bytes, place: Range) -> Node:
+    root = Parser(_language(), included_ranges=[place]).parse(source).root_node
+    if root.has_error and (plain := _TYPE_PARAMETERS.sub(_blank, source)) != source:
+        return Parser(_language(), included_ranges=[place]).parse(plain).root_node
+    return root
+
+
 def parse_function(source: bytes, place: Range) -> Node:
     """The function that a whole tree has at `place`, at the cost of its own lines alone."""
-    root = Parser(_language(), included_ranges=[place]).parse(source).root_node
+    root = parse_lines(source, place)
     if root.has_error or root.named_child_count != 1:
         root = parse_tree(source)
     keyword = root.descendant_for_byte_range(place.start_byte, place.start_byte + 1)

@@ -66,15 +66,12 @@ class _Analysis:
         reach.add_sources(self._catalog)
         reach.add_framework_code(self._catalog)
         reach.add(self._entry_points, CONTEXT)
-        while True:
-            interpreter = self._interpreter(reach)
-            hits, ran = interpreter.run(reach.scopes()), set(reach.focus.units)
-            if not reach.grow(interpreter.cells) or reach.focus.work > _MOST_WORK:
-                break
-            # This run guessed at callers that have now been found, so it only serves to find more.
-            interpreter.run(reach.scopes())
-            while reach.focus.work <= _MOST_WORK and reach.grow(interpreter.cells):
-                interpreter.run(reach.scopes())
+        first = len(reach.focus.units)
+        interpreter, hits, ran = self._explore(reach)
+        # A run that guessed at callers, which were found later, can only have seen too much.
+        while len(ran) > first and conclude(hits, interpreter.notes):
+            first = len(reach.focus.units)
+            interpreter, hits, ran = self._explore(reach)
         facts = _facts(hits, interpreter.notes)
         facts.unchecked += [
             Unchecked(file.path, "the dataset's fields spread too far to follow them into all of it")
@@ -86,6 +83,14 @@ class _Analysis:
         ]
         facts.sinks = facts.sinks or self._sinks_elsewhere()
         return facts
+
+    def _explore(self, reach: Reach) -> tuple[Interpreter, list[Hit], set[Scope]]:
+        """Runs the chosen code afresh, and all that this shows to be concerned. Gives the units that ran."""
+        interpreter = self._interpreter(reach)
+        while True:
+            hits, ran = interpreter.run(reach.scopes()), set(reach.focus.units)
+            if not reach.grow(interpreter.cells) or reach.focus.work > _MOST_WORK:
+                return interpreter, hits, ran
 
     def _sinks_elsewhere(self) -> int:
         """Tells a project whose sinks no source reaches from one in which we can see no sink."""
@@ -142,6 +147,10 @@ def _facts(hits: list[Hit], notes: Notes) -> FlowFacts:
         Unchecked(scope.file.path, f"`{scope.name or 'the module'}` {reason}")
         for scopes, reason in gaps
         for scope in scopes
+    ]
+    unchecked += [
+        Unchecked(read.file.path, f"the field read on line {read.at[0]} spreads too far to follow everywhere")
+        for read in notes.spread
     ]
     return FlowFacts(
         conclude(hits, notes),

@@ -6,7 +6,7 @@ grown are redone.
 """
 
 from collections import defaultdict
-from collections.abc import Hashable, Iterator, Sequence
+from collections.abc import Hashable, Iterable, Iterator, Sequence
 
 from evalproctor.audit.flow import (
     calls,
@@ -20,7 +20,7 @@ from evalproctor.audit.flow import (
     values,
 )
 from evalproctor.audit.flow.catalog import Catalog, names_a_judge
-from evalproctor.audit.flow.focus import Focus
+from evalproctor.audit.flow.focus import Focus, is_sure
 from evalproctor.audit.flow.program import Program, Variable, callers_first
 from evalproctor.audit.flow.scopes import Scope
 from evalproctor.audit.flow.state import Cells, Frame, Hit, Instance, Invocation, Notes, Summary
@@ -36,6 +36,16 @@ _MOST_CALLS_IN_A_CLIENT = 24
 """Below a call that is named as a model's is. A vendored client runs to thousands."""
 
 
+def _with_callees(roots: Iterable[Summary]) -> list[Summary]:
+    reached = list(roots)
+    seen = set(reached)
+    for summary in reached:
+        fresh = [callee for callee in summary.callees if callee not in seen]
+        seen.update(fresh)
+        reached += fresh
+    return reached
+
+
 class Interpreter:
     def __init__(
         self,
@@ -48,19 +58,14 @@ class Interpreter:
         """Without a focus, every call is followed."""
         self._focus, self.is_whole = focus, focus is None
         self.program, self.catalog, self.vocabulary = program, catalog, vocabulary
-        self.cells, self.notes = Cells(self._is_in_a_judges_client), Notes()
+        self.cells, self.notes = Cells(), Notes()
         self._entry_points = entry_points
         self._summaries: dict[Scope, dict[Hashable, Summary]] = defaultdict(dict)
         self._roots: dict[Scope, Summary] = {}
         self._running: list[Scope] = []
+        self._kinds_of_call: dict[Hashable, int] = {}
         self._client_depth: int | None = None
         self._left_in_client = 0
-        self._client_judges = False
-
-    def _is_in_a_judges_client(self) -> bool:
-        """A client logs what it is sent, and every other caller of it would then seem to hold the gold."""
-        depth = self._client_depth
-        return self._client_judges and depth is not None and len(self._running) > depth
 
     def run(self, scopes: Sequence[Scope]) -> list[Hit]:
         """May be called again with more scopes, and then does only the work that is new."""
@@ -81,26 +86,29 @@ class Interpreter:
             for scope in functions:
                 if scope in self._roots or not self._summaries.get(scope) or self.catalog.hook(scope):
                     self.load(scope)
-            if not self.cells.outdated:
+            if not (outdated := self._take_outdated()):
                 break
             hits = list(self._hits())
-            self._forget_outdated()
+            self._forget(outdated)
         else:
             yield from hits
             return
         yield from self._hits()
 
     def _hits(self) -> Iterator[Hit]:
-        reached = list(self._roots.values())
-        seen = set(reached)
-        for summary in reached:
-            yield from summary.hits
-            fresh = [callee for callee in summary.callees if callee not in seen]
-            seen.update(fresh)
-            reached += fresh
+        return (hit for summary in _with_callees(self._roots.values()) for hit in summary.hits)
 
-    def _forget_outdated(self) -> None:
-        stack, self.cells.outdated = list(self.cells.outdated), set()
+    def _take_outdated(self) -> list[Summary]:
+        """With a focus, code that is nowhere near a taint need not learn all that it could."""
+        cells = self.cells
+        outdated = cells.outdated
+        if self._focus:
+            near = (root for scope, root in self._roots.items() if scope.unit in self._focus.watched)
+            outdated = outdated.intersection(_with_callees(near)) | cells.must_redo
+        cells.outdated, cells.must_redo = cells.outdated - outdated, set()
+        return [summary for summary in outdated if not summary.is_stale]
+
+    def _forget(self, stack: list[Summary]) -> None:
         while stack:
             summary = stack.pop()
             if not summary.is_stale:
@@ -120,6 +128,8 @@ class Interpreter:
             try:
                 self._execute(Frame(self, scope, summary), None)
             except RecursionError:
+                for abandoned in self._running[depth:]:
+                    self.cells.calls.pop(abandoned, None)
                 del self._running[depth:]
                 self.notes.given_up[scope] = None
             self._client_depth = client_depth
@@ -136,7 +146,11 @@ class Interpreter:
             return True
         if self._client_depth is None or depth <= self._client_depth:
             self._client_depth = depth if sinks.asks_a_model(caller, call) else None
-            self._left_in_client, self._client_judges = _MOST_CALLS_IN_A_CLIENT, caller.judging
+            self._left_in_client = _MOST_CALLS_IN_A_CLIENT
+            if self._client_depth is not None and caller.judging:
+                # A client logs what it is sent, and its other callers would then seem to hold the gold.
+                self._client_depth = None
+                return False
         is_spent = self._client_depth is not None and self._left_in_client <= 0
         if (is_spent and function.unit not in focus.units) or focus.slack(function, params, caller) < 0:
             caller.summary.is_cut = True
@@ -152,8 +166,10 @@ class Interpreter:
         if not is_tainted:
             plain = self._outline if len(known) >= _MOST_CLEAN_CONTEXTS else self._plain
             params = {name: plain(value) for name, value in params.items()}
-        key = (judging, *params.items())
-        summary = known.get(key)
+        key: Hashable = (judging, *params.items())
+        calls = self.cells.calls
+        while (summary := known.get(key)) and not summary.within.items() <= calls.items():
+            key = key, *map(calls.get, summary.within)
         if summary is None or (summary.is_cut and summary.slack < slack and function not in self._running):
             if function in self._running:
                 return None
@@ -165,11 +181,18 @@ class Interpreter:
             self._left_in_client -= 1
             self._execute(Frame(self, function, summary, judging=judging), params)
             known[key] = summary
+        if summary.within:
+            caller.summary.within |= {s: call for s, call in summary.within.items() if s is not caller.scope}
         summary.callers.add(caller.summary)
         caller.summary.callees[summary] = None
         caller.summary.has_effects |= summary.has_effects
         caller.summary.is_cut |= summary.is_cut
-        if summary.is_cut and caller.control and not summary.model_call and self._client_depth is None:
+        if (
+            summary.is_cut
+            and is_sure(caller.control)
+            and not summary.model_call
+            and self._client_depth is None
+        ):
             self.notes.given_up[function] = None
         return summary
 
@@ -212,10 +235,12 @@ class Interpreter:
             or names_a_judge(scope.owner.name if scope.owner else "")
         )
         if isinstance(scope.node, ir.Function):
+            self._enter(summary, params)
             self._receive(frame, scope.node, params)
         if statements.run(frame, scope.node.body) and summary.result:
             summary.result = values.with_const(summary.result, UNKNOWN)
         self._running.pop()
+        self.cells.calls.pop(scope, None)
         if self._focus:
             self._focus.observe(frame, params)
         result = summary.result
@@ -237,6 +262,17 @@ class Interpreter:
             summary.result = (
                 summary.result if typed is NOTHING else values.join(summary.result or result, typed)
             )
+
+    def _enter(self, summary: Summary, params: dict[str, Value] | None) -> None:
+        scope, calls = summary.scope, self.cells.calls
+        outer = scope.parent
+        while outer:
+            if outer in calls:
+                summary.within[outer] = calls[outer]
+            outer = outer.parent
+        if scope.captured:
+            kind = (scope, None if params is None else tuple(params.items()), *summary.within.values())
+            calls[scope] = self._kinds_of_call.setdefault(kind, len(self._kinds_of_call))
 
     def _receive(self, frame: Frame, function: ir.Function, params: dict[str, Value] | None) -> None:
         scope = frame.scope

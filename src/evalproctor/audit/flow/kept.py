@@ -39,6 +39,8 @@ class _Kept(Struct):
     """For each file, a hash of what the analysis saw of it."""
     opened: set[int]
     words: list[str]
+    words_read: list[list[str]]
+    """For each file, the words whose surroundings were looked at."""
     failures: dict[int, str]
     flows: list[_KeptFlow]
     sources: int
@@ -67,10 +69,13 @@ def _seen_now(kept: _Kept, files: Sequence[SourceFile]) -> list[bytes]:
     changed = [index for index, file in enumerate(files) if file.digest != kept.digests[index]]
     names = Names([files[index] for index in changed if index not in kept.opened])
     names.search(kept.words)
+    for index in set(changed) - kept.opened:
+        for word in kept.words_read[index]:
+            names.uses_in(files[index], word)
     glimpses, seen = names.glimpses(), list(kept.seen)
     for index in changed:
         file = files[index]
-        seen[index] = file.digest if index in kept.opened else digest(glimpses[file])
+        seen[index] = file.digest if index in kept.opened else digest(repr(glimpses[file]))
     return seen
 
 
@@ -87,9 +92,10 @@ def _keep(program: Program, facts: FlowFacts) -> _Kept:
 
     return _Kept(
         [file.digest for file in files],
-        [file.digest if file in program.opened else digest(glimpses[file]) for file in files],
+        [file.digest if file in program.opened else digest(repr(glimpses[file])) for file in files],
         {position[file] for file in program.opened},
         program.names.searched,
+        [[] if file in program.opened else program.names.read_in(file) for file in files],
         {position[file]: file.late_failure for file in program.opened if file.late_failure},
         [_KeptFlow(**_at(vars(flow), place(flow.cause))) for flow in facts.flows],
         facts.sources,

@@ -4,19 +4,17 @@ import re
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Sequence
 from functools import cached_property
-from itertools import chain
-from operator import itemgetter
 from typing import NamedTuple
 
-from ahocorasick_rs import AhoCorasick, Implementation
-
 from evalproctor.audit.source import SourceFile
+from evalproctor.audit.word_index import files_with, starts_of
 from evalproctor.syntax.javascript_paths import module_parts
 from evalproctor.syntax.outline import Definition, Imported
 
 _CLASS_HEADER = re.compile(r"class +(\w+)([(\[<][^:{]{0,600}| extends [^{]{0,600})")
 _SIGNATURE_END = re.compile(r"\)\s*(?:->|:)")
 _LONGEST_SIGNATURE = 8000
+_STEP = re.compile(r"[./]")
 _WORD = re.compile(r"\w+")
 
 
@@ -70,50 +68,68 @@ class Names:
     def __init__(self, files: Sequence[SourceFile]) -> None:
         self.files = files
         self.position = {file: index for index, file in enumerate(files)}
-        self._uses: dict[str, dict[SourceFile, list[Use]]] = {}
+        self._holders: dict[str, list[SourceFile]] = {}
+        self._uses: dict[SourceFile, dict[str, list[Use]]] = defaultdict(dict)
+        self._import_words: dict[SourceFile, frozenset[str]] = {}
         self._families: dict[NamedClass, list[NamedClass]] = {}
 
     def search(self, words: Collection[str]) -> None:
-        """Finds many words in one pass over the text."""
-        wanted = sorted({word for word in words if word not in self._uses})
-        self._uses |= {word: {} for word in wanted}
-        if not (wanted := [word for word in wanted if word and word.isprintable()]):
-            return
-        automaton = AhoCorasick(wanted, implementation=Implementation.DFA)
-        for file in self.files:
-            for word, use in _whole_words(automaton, file):
-                self._uses[wanted[word]].setdefault(file, []).append(use)
+        """Finds the files of many words in one pass."""
+        self._holders |= files_with({word for word in words if word not in self._holders}, self.files)
+
+    def holders(self, word: str) -> list[SourceFile]:
+        self.search([word])
+        return self._holders[word]
 
     def uses(self, word: str) -> Iterator[Use]:
-        return chain.from_iterable(self.uses_by_file(word).values())
+        return (use for file in self.holders(word) for use in self.uses_in(file, word))
 
-    def uses_by_file(self, word: str) -> dict[SourceFile, list[Use]]:
-        self.search([word])
-        return self._uses[word]
+    def uses_in(self, file: SourceFile, word: str) -> list[Use]:
+        known = self._uses[file]
+        if word not in known:
+            known[word] = [Use(file, start, start + len(word)) for start in starts_of(word, file.text)]
+        return known[word]
 
     @property
     def searched(self) -> list[str]:
-        return list(self._uses)
+        return sorted(self._holders)
 
-    def glimpses(self, but: Collection[SourceFile] = ()) -> dict[SourceFile, str]:
+    def read_in(self, file: SourceFile) -> list[str]:
+        """The words whose surroundings were looked at."""
+        return sorted(self._uses.get(file, ()))
+
+    def glimpses(self, but: Collection[SourceFile] = ()) -> dict[SourceFile, object]:
         """For each file, everything in it that an answer so far can have depended on."""
-        around: dict[SourceFile, list[tuple[str, str, str, bool]]] = defaultdict(list)
-        for word, by_file in self._uses.items():
-            for file in by_file.keys() - but:
-                around[file] += [(word, *use.around, use.may_be_parameter) for use in by_file[file]]
+        held: dict[SourceFile, list[str]] = defaultdict(list)
+        for word in self.searched:
+            for file in self._holders[word]:
+                held[file].append(word)
         return {
-            file: repr(
-                (
-                    file.parser_name.suffix,
-                    sorted(around[file], key=itemgetter(0)),
-                    [(one.module, one.member, one.alias) for one in file.outline.imports],
-                    [member.name for member in _methods(file)],
-                    self._headers[file],
-                )
+            file: (
+                file.parser_name.suffix,
+                held[file],
+                [
+                    (word, *use.around, use.may_be_parameter)
+                    for word in self.read_in(file)
+                    for use in self.uses_in(file, word)
+                ],
+                [(one.module, one.member, one.alias) for one in file.outline.imports],
+                [member.name for member in _methods(file)],
+                self._headers[file],
             )
             for file in self.files
             if file not in but
         }
+
+    def import_words(self, file: SourceFile) -> frozenset[str]:
+        """The modules that a file imports whole, and the members that it imports."""
+        if file not in self._import_words:
+            self._import_words[file] = frozenset(
+                word or ""
+                for one in file.outline.imports
+                for word in ((one.member, imported_name(one)) if one.member else _STEP.split(one.module))
+            )
+        return self._import_words[file]
 
     @cached_property
     def _headers(self) -> dict[SourceFile, list[tuple[str, str]]]:
@@ -182,17 +198,3 @@ def _methods(file: SourceFile) -> Iterator[Definition]:
                 classes.append(member)
             else:
                 yield member
-
-
-def _whole_words(automaton: AhoCorasick, file: SourceFile) -> Iterator[tuple[int, Use]]:
-    text = file.text
-    try:
-        matches = automaton.find_matches_as_indexes(text, overlapping=True)
-    except UnicodeEncodeError:
-        matches = automaton.find_matches_as_indexes(text.encode(errors="replace").decode(), overlapping=True)
-    for word, start, end in matches:
-        before, after = text[start - 1 : start], text[end : end + 1]
-        if before == "n" and text[start - 2 : start] == "\\n":  # A line break in a notebook's JSON.
-            before = ""
-        if not (before.isalnum() or after.isalnum() or before == "_" or after == "_"):
-            yield word, Use(file, start, end)

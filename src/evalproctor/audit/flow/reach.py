@@ -10,9 +10,9 @@ from itertools import islice
 from typing import NamedTuple
 
 from evalproctor.audit.flow.catalog import Catalog
-from evalproctor.audit.flow.focus import Focus, may_load
+from evalproctor.audit.flow.focus import Focus, is_sure, may_load
 from evalproctor.audit.flow.framework_data import hooks
-from evalproctor.audit.flow.names import NamedClass, Use, imported_name, module_name
+from evalproctor.audit.flow.names import NamedClass, Use, module_name
 from evalproctor.audit.flow.program import Program, Variable
 from evalproctor.audit.flow.scopes import Scope
 from evalproctor.audit.flow.state import Cells, Instance
@@ -20,7 +20,6 @@ from evalproctor.audit.flow.values import Value
 from evalproctor.audit.flow.vocabulary import ClassedField, Vocabulary
 from evalproctor.audit.source import SourceFile
 from evalproctor.syntax import ir
-from evalproctor.syntax.outline import Imported
 
 CONTEXT = 2
 """How many levels of callers are run for the sake of what they pass in."""
@@ -76,10 +75,10 @@ class Reach:
         self._size = len(self.focus.units) + len(self.focus.watched)
 
     def add_sources(self, catalog: Catalog) -> None:
-        """What can read a classed field or a question, and what loads the dataset."""
+        """What can read a classed field, and what loads the dataset."""
         names, vocabulary = self._program.names, self._vocabulary
         loaders = {name.rpartition(".")[2] for name in catalog.dataset_loaders.names}
-        names.search([*self.focus.keys, *loaders, *vocabulary.dataset_words])
+        names.search([*self.focus.keys, *loaders, *vocabulary.dataset_words, *vocabulary.questions])
         common: dict[Scope, None] = {}
         for key in sorted(self.focus.keys):
             field = vocabulary.fields.get(key)
@@ -90,13 +89,25 @@ class Reach:
                     common[unit] = None
                 else:
                     self._take(unit, 0)
-        self._add_if_given_data(list(common))
+        self._add_if_given_data(list(common), catalog)
+        self._add_loaders_of_questions()
         calls = (use for name in sorted(loaders) for use in names.uses(name) if use.around[1].startswith("("))
         paths = (use for word in vocabulary.dataset_words for use in names.uses(word))
         self.add(self.units_of(filter(_may_be_code, [*calls, *paths])), 0)
 
-    def _add_if_given_data(self, units: list[Scope]) -> None:
+    def _add_loaders_of_questions(self) -> None:
+        """Where a question is read from loaded data, a case is made."""
+        names = self._program.names
+        for word in sorted(self._vocabulary.questions):
+            uses = (use for use in names.uses(word) if _is_read_as_key(use))
+            for unit in self.units_of(uses):
+                if may_load(unit) or may_load(unit.module):
+                    self._take(unit, 0)
+
+    def _add_if_given_data(self, units: list[Scope], catalog: Catalog) -> None:
         """A common name counts on a case, which is followed from where it is made, or on loaded data."""
+        holders = {shape.name.rpartition(".")[2] for shape in catalog.shapes if shape.fields("case")}
+        signs = {*self._vocabulary.questions, *holders}
         wanted = {unit: _called_as(unit) for unit in units if isinstance(unit.node, ir.Function)}
         self._program.names.search(wanted.values())
         for unit in units:
@@ -104,7 +115,7 @@ class Reach:
             around = [unit, unit.module, *(unit.owner.methods("__init__") if unit.owner else ())]
             callers = self._users(Wanted(wanted[unit], unit.owner or unit.module, 0)) if is_function else ()
             loaders = list(filter(may_load, callers))
-            if loaders or not is_function or any(map(may_load, around)):
+            if loaders or not is_function or any(map(may_load, around)) or _names_any(unit, signs):
                 for scope in (unit, *loaders):
                     self._take(scope, 0)
 
@@ -121,8 +132,8 @@ class Reach:
             if any(catalog.hook(scope) in solving for scope in unit.members()):
                 self._take(unit, 0)
         for shape, cls in classes.items():
-            files = {use.file for use in names.uses(cls)}
-            uses = (use for name in fields[shape] for use in names.uses(name) if use.file in files)
+            files = names.holders(cls)
+            uses = (use for name in fields[shape] for file in files for use in names.uses_in(file, name))
             for unit in self.units_of(use for use in uses if use.around[0].endswith(".")):
                 named = (text for scope in unit.members() for text in (*scope.mentions, *scope.texts))
                 if any(cls in text for text in named) or any(map(catalog.hook, unit.members())):
@@ -145,7 +156,7 @@ class Reach:
         for unit in focus.handlers:
             self._take(unit, CONTEXT, is_watched=True)
         stored = [
-            (key, *cell, bool(value.all_taints))
+            (key, *cell, is_sure(value.all_taints))
             for key, value in cells.items()
             if (cell := _cell(key)) and (focus.matters(value) or self._holds_a_producer(value))
         ]
@@ -216,13 +227,13 @@ class Reach:
 
     def _uses(self, wanted: Wanted) -> Iterator[Use]:
         """Those in the name's own file come first."""
-        home, by_file = wanted.home, self._program.names.uses_by_file(wanted.name)
-        files: Iterable[SourceFile] = by_file
+        home, names = wanted.home, self._program.names
+        files = names.holders(wanted.name)
         if home:
-            files = sorted(by_file, key=lambda file: file is not home.file)
-            if len(by_file) > _RARE or wanted.is_inside or isinstance(home.node, ir.Module):
-                files = filter(self._tie(wanted, home), files)
-        return (use for file in files for use in by_file[file] if _may_refer(use, wanted))
+            if len(files) > _RARE or wanted.is_inside or isinstance(home.node, ir.Module):
+                files = list(filter(self._tie(wanted, home), files))
+            files = sorted(files, key=lambda file: file is not home.file)
+        return (use for file in files for use in names.uses_in(file, wanted.name) if _may_refer(use, wanted))
 
     def _users(self, wanted: Wanted) -> Iterator[Scope]:
         name, home = wanted.name, wanted.home
@@ -254,15 +265,9 @@ class Reach:
             near.update(() if wanted.is_inside else (unit.file for unit in self.focus.handlers))
         else:
             known.add(home.file.location.absolute().parent.name)
-
-        def leads_there(one: Imported) -> bool:
-            if one.member is None:
-                return not known.isdisjoint(re.split(r"[./]", one.module))
-            return imported_name(one) in known or one.member in (wanted.name, "*")
-
-        return lambda file: (
-            file in near or (not wanted.is_inside and any(map(leads_there, file.outline.imports)))
-        )
+        known |= {wanted.name, "*"}
+        imported = self._program.names.import_words
+        return lambda file: file in near or not (wanted.is_inside or known.isdisjoint(imported(file)))
 
     def units_of(self, uses: Iterable[Use]) -> list[Scope]:
         found: dict[Scope, None] = {}
@@ -272,6 +277,17 @@ class Reach:
             units = module.with_all_inner() if _is_notebook(file) else module.units_at(line)
             found |= dict.fromkeys(scope.unit for scope in units)
         return list(found)
+
+
+def _names_any(unit: Scope, words: set[str]) -> bool:
+    return any(not (words.isdisjoint(s.texts) and words.isdisjoint(s.mentions)) for s in unit.members())
+
+
+def _is_read_as_key(use: Use) -> bool:
+    before, after = use.around
+    if use.file.language != "python" and before.endswith(".") and not after.startswith("("):
+        return _may_be_code(use)
+    return _is_notebook(use.file) or (before.endswith(_QUOTES) and before[:-1].endswith(("[", "get(")))
 
 
 def _called_as(function: Scope) -> str:
@@ -306,7 +322,7 @@ def is_key_or_call(use: Use) -> bool:
 
 
 def _may_read(use: Use, field: ClassedField | None) -> bool:
-    """Whether a word stands where it could be read. A question, or gold's parent, has no field."""
+    """Whether a word stands where it could be read. Gold's parent has no field."""
     before, after = use.around
     if _is_notebook(use.file):
         return True

@@ -1,7 +1,7 @@
 """The state of the analysis: what is shared by the whole program, and what belongs to one call."""
 
 from collections import defaultdict
-from collections.abc import Callable, Hashable, Iterable
+from collections.abc import Hashable, Iterable
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple, Protocol
 
@@ -9,8 +9,8 @@ from evalproctor.audit.flow.catalog import Catalog
 from evalproctor.audit.flow.facts import Place, SinkKind
 from evalproctor.audit.flow.program import Program, Variable
 from evalproctor.audit.flow.scopes import Scope
-from evalproctor.audit.flow.taints import Taint, Taints
-from evalproctor.audit.flow.values import Value, join, retaint
+from evalproctor.audit.flow.taints import Taint, Taints, strength
+from evalproctor.audit.flow.values import DATASET, RECORD, Value, either, join
 from evalproctor.audit.flow.vocabulary import Vocabulary
 from evalproctor.syntax import ir
 
@@ -59,20 +59,32 @@ class Summary:
     """How many calls deep it could follow code that has nothing to do with a source."""
     is_cut: bool = False
     """Whether it, or something below it, ran out of slack."""
+    within: dict[Scope, int] = field(default_factory=dict)
+    """The calls further out whose variables it can see, through a closure that it is or that it calls."""
 
 
 class Cells:
     """Values that outlive a call: globals, attributes and environment variables. They only grow."""
 
-    def __init__(self, is_muted: Callable[[], bool]) -> None:
-        """While it is muted, what is written leaves its taints behind."""
-        self._is_muted = is_muted
+    def __init__(self) -> None:
         self._values: dict[Hashable, Value] = {}
         self._readers: dict[Hashable, set[Summary]] = defaultdict(set)
         self.outdated: set[Summary] = set()
+        self.must_redo: set[Summary] = set()
+        """Those of the outdated that would now see another taint, or a case."""
         self.read_in: dict[Hashable, set[Scope]] = defaultdict(set)
+        self.calls: dict[Scope, int] = {}
+        """The functions that are running and have closures, each with a number for its kind of arguments.
+
+        Each kind has cells of its own, or a helper that runs callbacks would mix up all its callers' data.
+        """
 
     def read(self, key: Hashable, reader: Summary) -> Value | None:
+        if (function := _function_of(key)) and function in self.calls:
+            return either(self._read((key, self.calls[function]), reader), self._read((key, None), reader))
+        return self._read(key, reader)
+
+    def _read(self, key: Hashable, reader: Summary) -> Value | None:
         self._readers[key].add(reader)
         self.read_in[key].add(reader.scope)
         return self._values.get(key)
@@ -84,23 +96,33 @@ class Cells:
         return self._values.get(key)
 
     def write(self, key: Hashable, value: Value) -> None:
-        if value.all_taints and not _is_local(key) and self._is_muted():
-            value = retaint(value, lambda _: None)
+        if function := _function_of(key):
+            self._write((key, self.calls.get(function)), value)
+        self._write(key, value)
+
+    def _write(self, key: Hashable, value: Value) -> None:
         old = self._values.get(key)
         self._values[key] = new = value if old is None else join(old, value)
         if new is not old and _outline(new) != _outline(old):
-            self.outdated |= self._readers.pop(key, set())
+            readers = self._readers[key]
+            self.outdated |= readers
+            if new.all_taints or new.all_marks & (RECORD | DATASET):
+                self.must_redo |= self._readers.pop(key)
 
 
-def _is_local(key: Hashable) -> bool:
-    return isinstance(key, Variable) and isinstance(key.scope.node, ir.Function)
+def _function_of(key: Hashable) -> Scope | None:
+    """The function whose variable a cell holds, for its closures."""
+    variable = key[1] if type(key) is tuple and key[0] == "changed" else key
+    if isinstance(variable, Variable) and isinstance(variable.scope.node, ir.Function):
+        return variable.scope
+    return None
 
 
 def _outline(value: Value | None) -> Hashable:
     """What makes a change worth another pass."""
     if value is None:
-        return (0, 0, (), ())
-    return (len(value.all_taints), value.all_marks, value.refs, value.item.refs if value.item else ())
+        return (strength(()), 0, (), ())
+    return (strength(value.all_taints), value.all_marks, value.refs, value.item.refs if value.item else ())
 
 
 @dataclass
@@ -118,6 +140,11 @@ class Notes:
     given_up: dict[Scope, None] = field(default_factory=dict)
     overflowed: dict[Scope, None] = field(default_factory=dict)
     """Where a value would have held more taints than one may."""
+    steps: dict[tuple[Place, bool], int] = field(default_factory=dict)
+    """How often each read has been handed on, and whether as a guess."""
+    all_steps: list[int] = field(default_factory=lambda: [0, 0])
+    spread: dict[Place, None] = field(default_factory=dict)
+    """The reads that were handed on too often, and then followed no further."""
 
 
 class Engine(Protocol):
@@ -148,6 +175,7 @@ class Engine(Protocol):
 @dataclass
 class Loop:
     is_over_cases: bool
+    is_within_a_case: bool = False
     exits: Taints = ()
     """The verdicts that can end it early."""
     model_call: Place | None = None

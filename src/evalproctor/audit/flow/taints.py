@@ -1,6 +1,6 @@
 """A taint: the mark that one read of a privileged field leaves on whatever it touches."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Hashable, Iterable
 from contextvars import ContextVar
 from typing import Final, TypeAlias
 
@@ -38,7 +38,10 @@ DEVELOPMENT: Final = 1 << 12
 SIZE: Final = 1 << 13
 """Only the length of gold: a hint to a model, but mere bookkeeping in a test or an index."""
 
-MOST_TAINTS: Final = 48
+_WEAKENING: Final = GUESSED | OPTIONAL | FILTERING | WRAPPED
+"""A taint with one of these leads to no finding that the same taint without it does not."""
+
+MOST_TAINTS: Final = 64
 _LONGEST_TRAIL: Final = 60
 
 on_overflow: ContextVar[Callable[[], None]] = ContextVar("on_overflow", default=lambda: None)
@@ -122,11 +125,41 @@ Taints: TypeAlias = tuple[Taint, ...]
 
 def distinct(taints: Iterable[Taint]) -> Taints:
     found = tuple(dict.fromkeys(taints))
+    if len(found) > 1:
+        found = _thinned(found)
     if len(found) <= MOST_TAINTS:
         return found
     on_overflow.get()()
     # A field itself matters more than the many decisions that can be derived from it.
     return tuple(sorted(found, key=lambda taint: taint.influence != "value"))[:MOST_TAINTS]
+
+
+def _thinned(taints: Taints) -> Taints:
+    """Taints that travel together reach the same sinks. Of those that would be one finding, the surest stay."""
+    groups: dict[Hashable, list[Taint]] = {}
+    is_thinned = False
+    for taint in taints:
+        flags = taint.flags
+        if taint.influence == "verdict" and not flags & INFORMED:
+            cause: Hashable = taint.steered or taint.decided, taint.steered is None, flags & PICKED
+        else:
+            is_apart = taint.kind == "identity" or flags & INFORMED
+            cause = (
+                taint.origin,
+                taint.field,
+                taint.influence,
+                is_apart and taint.decided,
+                flags & ~_WEAKENING,
+            )
+        if (alike := groups.get(cause)) is None:
+            groups[cause] = [taint]
+        elif any(not other.flags & _WEAKENING & ~flags for other in alike):
+            is_thinned = True
+        else:
+            unlike = [other for other in alike if flags & _WEAKENING & ~other.flags]
+            is_thinned = is_thinned or len(unlike) < len(alike)
+            groups[cause] = [*unlike, taint]
+    return tuple([taint for alike in groups.values() for taint in alike]) if is_thinned else taints
 
 
 def merge(first: Taints, second: Taints) -> Taints:
@@ -135,6 +168,13 @@ def merge(first: Taints, second: Taints) -> Taints:
         return first
     if not first:
         return second
+    known = set(first)
+    if known.issuperset(second):
+        return first
     merged = distinct(first + second)
-    is_same = len(merged) == len(first) and (len(merged) < MOST_TAINTS or set(merged) == set(first))
-    return first if is_same else merged
+    return first if known.issuperset(merged) else merged
+
+
+def strength(taints: Taints) -> tuple[int, int]:
+    """Changes when a taint is added, or gives way to a surer one."""
+    return len(taints), sum(taint.flags & _WEAKENING for taint in taints)

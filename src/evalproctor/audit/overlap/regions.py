@@ -80,7 +80,7 @@ def parsed_regions(tree: Tree) -> Iterator[Region]:
         if isinstance(node.value, str):
             yield Region(node.at[0], node.at[2], node.value, node=node)
     lines = tree.file.lines
-    for line, column, _, _ in tree.module.comments:
+    for line, column, _, _ in tree.file.comments:
         text = lines[line - 1].encode(errors="replace")[column:].decode(errors="ignore")
         yield Region(line, line, text, "comment")
 

@@ -8,10 +8,10 @@ from functools import cache, lru_cache
 from importlib.resources import files
 
 from evalproctor.audit.overlap.folding import fold, spaced, weight
-from evalproctor.audit.overlap.lexing import Lexed, lines_of
 from evalproctor.audit.overlap.search import LIKELY, Match
 from evalproctor.audit.wording.vocabulary import is_topical
 from evalproctor.benchmark.model import Case
+from evalproctor.syntax.lexing import Lexed, lines_of
 
 _WORD = re.compile(r"[^\W_]+")
 _BREAK = re.compile(r"\\[nrt]")

@@ -12,11 +12,12 @@ from evalproctor.audit.cache import remember_each
 from evalproctor.audit.overlap.catalogue import Catalogue
 from evalproctor.audit.overlap.echoes import Echoes
 from evalproctor.audit.overlap.hints import DATA_HEAD, TableHints
-from evalproctor.audit.overlap.lexing import lex, lines_of
 from evalproctor.audit.overlap.rewording import Rewordings
 from evalproctor.audit.overlap.search import Match, Searcher
 from evalproctor.audit.source import SourceFile
+from evalproctor.audit.wording.cues import Cues, cues_in
 from evalproctor.benchmark.model import Case
+from evalproctor.syntax.lexing import lex, lines_of
 
 _LEAST_TEXT_SENT = 2_000_000
 _MOST_CASES_SENT = 3000
@@ -28,6 +29,7 @@ class Survey(Struct, array_like=True):
     echoes: list[int]
     """The lines of `Echoes`."""
     may_hold_table: bool
+    cues: Cues
 
 
 def survey(
@@ -94,10 +96,11 @@ class _Surveyor:
         searcher, rewordings, echoes, hints = self._tools
         lexed = lex(text, language) if language else None
         hint = hints.may_hold_table(text if is_code else text[:DATA_HEAD])
+        cues = cues_in(lexed) if lexed and self._with_echoes else Cues()
         if not self._catalogue.cases:
-            return Survey([], [], hint)
+            return Survey([], [], hint, cues)
         matches = searcher.search(text)
         reworded = rewordings.in_code(lexed) if lexed else rewordings.in_text(text)
         matches = rewordings.joined(matches, reworded)
         positions = set(echoes.among(lexed.strings)) if lexed else set()
-        return Survey(matches, sorted(set(lines_of(lexed, positions).values())) if lexed else [], hint)
+        return Survey(matches, sorted(set(lines_of(lexed, positions).values())) if lexed else [], hint, cues)

@@ -10,8 +10,9 @@ from evalproctor.audit.rule import Rule
 from evalproctor.audit.source import SourceFile
 from evalproctor.audit.wording.answers import Categories
 from evalproctor.audit.wording.branches import Branch, branches_in
-from evalproctor.audit.wording.candidates import Part, candidate_parts
+from evalproctor.audit.wording.candidates import candidate_parts
 from evalproctor.audit.wording.evaluation import Evaluator, OutOfSteps
+from evalproctor.audit.wording.leads import Part
 from evalproctor.audit.wording.memo import Results, remembered
 from evalproctor.audit.wording.scopes import Project, Scope, encloses
 from evalproctor.audit.wording.subjects import Subjects

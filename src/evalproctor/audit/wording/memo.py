@@ -3,14 +3,14 @@
 from collections.abc import Callable, Mapping, Sequence
 from functools import cache
 
-from ahocorasick_rs import BytesAhoCorasick
 from msgspec import Struct
 
 from evalproctor.audit.cache import remember
 from evalproctor.audit.context import AuditContext
 from evalproctor.audit.overlap.scan import Scan
 from evalproctor.audit.source import SourceFile
-from evalproctor.audit.wording.candidates import Part
+from evalproctor.audit.word_index import files_with
+from evalproctor.audit.wording.leads import Part
 from evalproctor.audit.wording.scopes import Project
 from evalproctor.audit.wording.subjects import entry_points, question_field
 from evalproctor.core.findings import Finding, Unchecked
@@ -46,13 +46,8 @@ def remembered(
         sorted((place.file.path, place.at) for place in context.flow.question_places),
     )
     earlier = remember("wording-reads", key, run, _Run)
-    sought = BytesAhoCorasick([text.encode(errors="replace") for text in earlier.sought if text])
-    read = [
-        (file.path, file.digest)
-        for file in files
-        if file.path in earlier.opened
-        or (earlier.sought and sought.find_matches_as_indexes(file.text.encode(errors="replace")))
-    ]
+    holders = {file for found in files_with(earlier.sought, files).values() for file in found}
+    read = [(file.path, file.digest) for file in files if file.path in earlier.opened or file in holders]
     kept = remember("wording", (key, read, sorted(earlier.opened), sorted(earlier.sought)), run, _Run)
     is_covered = kept.opened <= earlier.opened and kept.sought <= earlier.sought
     return (kept if is_covered else run()).results

@@ -14,6 +14,7 @@ from pathlib import PurePosixPath
 
 from evalproctor.audit.flow.facts import Place
 from evalproctor.audit.source import SourceFile
+from evalproctor.audit.word_index import files_with
 from evalproctor.audit.wording.values import Value
 from evalproctor.syntax import ir
 from evalproctor.syntax.javascript_paths import module_parts
@@ -221,7 +222,7 @@ class Project:
 
     def _files_with(self, text: str) -> list[SourceFile]:
         self.sought.add(text)
-        return [file for file in self._files if not file.is_unit_test and text in file.text]
+        return [file for file in files_with([text], self._files)[text] if not file.is_unit_test]
 
     def _nodes_near(self, files: list[SourceFile], text: str, after: str) -> Iterator[tuple[ir.Node, Scope]]:
         mention = re.compile(("{0}" + after).format(re.escape(text)))

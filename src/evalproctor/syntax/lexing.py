@@ -17,24 +17,24 @@ def _thrice(quote: str) -> str:
 
 _SHORT = "|".join(map(_quoted, "\"'"))
 _LONG = "|".join(map(_thrice, "\"'"))
-_PYTHON = re.compile(rf"(#[^\n]*|{_LONG}|{_SHORT})", re.DOTALL)
+PYTHON_TOKENS = re.compile(rf"(#[^\n]*|{_LONG}|{_SHORT})", re.DOTALL)
 _AFTER_OPERATOR = r"(?:(?<=[(,=:\[!&|?>]/)|(?<=[(,=:\[!&|?>\s] /)|(?<=return /))"
 _REGEX = rf"/{_AFTER_OPERATOR}(?:[^/\\\[\n]|\\[^\n]|\[(?:[^\]\\\n]|\\[^\n])*+\])++/"
 _JAVASCRIPT = re.compile(rf"(//[^\n]*|/\*.*?(?:\*/|\Z)|{_quoted('`', '')}|{_SHORT}|{_REGEX})", re.DOTALL)
 
-_MARK = re.compile(r'"(\d{1,9})\n*"')
+MARK = re.compile(r'"(\d{1,9})\n*"')
 """What stands in the code for a string: its number, and its line breaks."""
 
 
 class Lexed(NamedTuple):
     code: str
-    """On its own lines, with a `_MARK` for each string and no comments or docstrings."""
+    """On its own lines, with a `MARK` for each string and no comments or docstrings."""
     strings: list[str]
     """As written, between their quotes."""
 
 
 def lex(text: str, language: str) -> Lexed:
-    pieces = (_PYTHON if language == "python" else _JAVASCRIPT).split(text)
+    pieces = (PYTHON_TOKENS if language == "python" else _JAVASCRIPT).split(text)
     strings: list[str] = []
     for index in range(1, len(pieces), 2):
         token = pieces[index]
@@ -59,7 +59,7 @@ def _is_docstring(pieces: list[str], index: int) -> bool:
 def lines_of(lexed: Lexed, positions: Collection[int]) -> dict[int, int]:
     """The line on which each of these strings starts."""
     found, line, scanned = {}, 1, 0
-    for mark in _MARK.finditer(lexed.code) if positions else ():
+    for mark in MARK.finditer(lexed.code) if positions else ():
         if (position := int(mark[1])) in positions:
             line, scanned = line + lexed.code.count("\n", scanned, mark.start()), mark.start()
             found[position] = line
