@@ -112,6 +112,6 @@ def test_the_analysis_is_kept_until_an_edit_can_matter(project, cli, as_large, m
 
 
 def test_dropping_a_taint_is_listed_as_unchecked(audit):
-    reads = "".join(f"    seen += row['case_id'] + '{number}'\n" for number in range(60))
+    reads = "".join(f"    seen += row['case_id'] + '{number}'\n" for number in range(80))
     outcome = audit({"run.py": f"def gather(row, seen):\n{reads}    return seen\n"}, policy=POLICY)
     assert any("`gather` mixes too many reads" in gap["reason"] for gap in outcome.unchecked)

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 
-from evalproctor.audit.flow import columns, decisions, library, taints, values
+from evalproctor.audit.flow import columns, decisions, library, memory, taints, values
 from evalproctor.audit.flow.state import Bound, Frame, Invocation
 from evalproctor.audit.flow.values import NOTHING, Value, add, element, join_all, make, sequence
 
@@ -33,6 +33,11 @@ def call_back(frame: Frame, call: Invocation, run: Caller) -> Value | None:
         function = args[0] if args else call.keywords.get("function") or call.keywords.get("func", NOTHING)
         if function.refs:
             return _map_rows(frame, call, call.receiver, lambda *given: invoke(function, *given))
+    if method == "DataLoader" and (dataset := args[0] if args else call.keywords.get("dataset")):
+        batch = sequence(element(memory.as_sequence(frame, dataset, call.at)))
+        collate = call.keywords.get("collate_fn", NOTHING)
+        # By default a batch is read by the same keys as a row.
+        return sequence(invoke(collate, [batch]) if collate.refs else element(batch))
     if not args:
         return None
     if method == "partial":
@@ -51,6 +56,9 @@ def call_back(frame: Frame, call: Invocation, run: Caller) -> Value | None:
         kept = decisions.truth(frame, call.at, invoke(args[0], [member]) if args[0].refs else NOTHING)
         is_case = len(args) == 1 or decisions.is_a_case(frame, member)
         kept = decisions.as_filter(frame, kept, call.at, of_cases=is_case)
+        is_passage = len(args) > 1 and not member.all_marks & (values.RECORD | values.LOADED)
+        if is_case and is_passage and decisions.is_within_a_case(frame, [], rows[0]):
+            return sequence(decisions.kept_by_gold(member, kept))
         return rows[0] if is_case else sequence(add(member, tuple(t.flagged(taints.FILTERING) for t in kept)))
     if method in _MAPS and args[0].refs:
         members = [values.iterate(row) for row in rows]

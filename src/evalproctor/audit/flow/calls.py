@@ -4,7 +4,7 @@ from collections.abc import Hashable
 from dataclasses import replace
 
 from evalproctor.audit.flow import callbacks, decisions, library, memory, sinks, taints, values
-from evalproctor.audit.flow.catalog import names_a_judge
+from evalproctor.audit.flow.catalog import names_a_judge, words
 from evalproctor.audit.flow.program import External, Package
 from evalproctor.audit.flow.scopes import Scope
 from evalproctor.audit.flow.state import Bound, Frame, Instance, Invocation
@@ -15,7 +15,7 @@ from evalproctor.syntax import ir
 _MOST_NAMESAKES = 2
 _COMMON_METHODS = frozenset(
     {"run", "call", "load", "save", "start", "stop", "send", "parse", "execute", "search"}
-)
+).union(*map(dir, (str, bytes, list, dict, set)))
 
 
 def evaluate_call(frame: Frame, node: ir.Call) -> Value:
@@ -85,9 +85,9 @@ def _call_method(frame: Frame, call: Invocation, receiver: Value, callee: ir.Att
         if member.refs or member.marks & values.MODEL:
             classes = [ref for ref in receiver.refs if isinstance(ref, Scope)]
             return call_value(frame, member, replace(call, receiver=None), make(refs=tuple(classes)))
-    namesakes = frame.engine.program.namesakes(name, _MOST_NAMESAKES)
-    is_rare = 0 < len(namesakes) <= _MOST_NAMESAKES and name not in _COMMON_METHODS
-    if is_rare and not receiver.refs and not sinks.asks_a_model(frame, call):
+    is_open = not receiver.refs and name not in _COMMON_METHODS
+    namesakes = frame.engine.program.namesakes(name, _MOST_NAMESAKES) if is_open else []
+    if 0 < len(namesakes) <= _MOST_NAMESAKES and not sinks.asks_a_model(frame, call):
         if len(namesakes) > 1:
             call.args = [retaint(arg, lambda taint: taint.flagged(taints.GUESSED)) for arg in call.args]
         owners = [(method, make(refs=(Instance(method.owner),))) for method in namesakes if method.owner]
@@ -241,6 +241,7 @@ def _apply(
     given = flatten(*call.inputs)
     is_grading = frame.judging and (given.has_gold or bool(given.marks & (values.ANSWER | values.JUDGING)))
     is_grading = is_grading or names_a_judge(call.name)
+    is_grading = is_grading or (words(call.method)[-1:] == ("score",) and decisions.meet(call.inputs))
     if not frame.engine.follows(function, params, frame, call):
         return receiver if wants_receiver and receiver else call_unseen(frame, call)
     if (found := _pass_through(frame, function, params, is_grading)) is not None:
@@ -269,7 +270,7 @@ def _apply(
         own = {taint: taint for taint in given.taints}
         result = retaint(result, lambda taint: own.get(taint, taint))
     if result.all_taints:
-        result = decisions.scored_by(function, frame.place(call.at), result)
+        result = decisions.scored_by(function, frame.place(call.at), [*params.values()], result)
     is_bare = not (result.all_taints or result.all_marks & values.ANSWER or values.is_table(result))
     if is_bare and summary.result and result.const is not None and decisions.meet(call.inputs):
         # Hidden tests give their verdict through an exception or an exit code.

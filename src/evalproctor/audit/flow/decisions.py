@@ -3,6 +3,7 @@
 import operator
 import re
 from collections.abc import Callable
+from itertools import permutations
 from typing import Any
 
 from msgspec.structs import replace
@@ -33,6 +34,10 @@ def compare(frame: Frame, at: ir.Span, sign: str, left: Value, right: Value) -> 
     const, marks = _outcome(sign, left, right)
     if not left.all_taints and not right.all_taints:
         return make(marks=marks, const=const) if marks or const is not UNKNOWN else NOTHING
+    objects = sum(bool(side.refs and side.fields) for side in (left, right))
+    if objects == 2 or (objects and not meet([left, right])):
+        # Finding or matching one of the project's objects does not test the gold that it carries.
+        left, right = (make(v.taints, v.marks) if v.refs and v.fields else v for v in (left, right))
     is_membership = sign in ("in", "not in")
     if is_membership and values.is_table(right):
         right = make(right.taints, right.marks, item=values.table_keys(right))
@@ -136,19 +141,32 @@ def measure(frame: Frame, at: ir.Span, value: Value) -> Value:
     return make(distinct(scored))
 
 
-def scored_by(function: Scope, call: Place, result: Value) -> Value:
+def scored_by(function: Scope, call: Place, given: list[Value], result: Value) -> Value:
     """A scorer's own branches are innocent. Its verdicts become one, which the caller may go on to misuse."""
     first, _, last, _ = function.node.at
+    texts = [value for value in given if not value.refs]
+    is_scorer = any(one.has_gold and other.marks & values.ANSWER for one, other in permutations(texts, 2))
+    misused = {taint.steered for value in given for taint in value.all_taints if taint.steered}
 
     def change(taint: Taint) -> Taint:
         made = taint.decided
         if taint.influence != "verdict" or taint.flags & taints.PICKED or made is None:
             return taint
-        if made.file is not function.file or not first <= made.at[0] <= last:
-            return taint
-        return replace(taint, decided=call, steered=None)
+        is_own = made.file is function.file and first <= made.at[0] <= last
+        if is_own or (is_scorer and taint.steered not in misused):
+            return replace(taint, decided=call, steered=None)
+        return taint
 
-    return result if result.all_marks & values.ANSWER else retaint(result, change)
+    def visit(part: Value) -> Value:
+        if not part.all_marks & values.ANSWER:
+            return retaint(part, change)
+        if not is_scorer or not part.fields or not part.all_taints:
+            return part
+        fields = tuple((key, visit(child)) for key, child in part.fields)
+        own = part.taints if part.marks & values.ANSWER else distinct(map(change, part.taints))
+        return make(own, part.marks, fields, part.item, part.refs, part.const)
+
+    return visit(result)
 
 
 def truth(frame: Frame, at: ir.Span, value: Value) -> Taints:
@@ -192,6 +210,26 @@ def is_a_case(frame: Frame, value: Value) -> bool:
     return any(key in fields or child.has_gold for key, child in value.fields)
 
 
+def is_within_a_case(frame: Frame, names: list[str], source: Value) -> bool:
+    """Whether a loop walks the passages of a case at hand, though they have an id and a text as cases do."""
+    if source.has_gold or source.all_marks & values.ANSWER:
+        return False
+    vocabulary, program = frame.engine.vocabulary, frame.engine.program
+    keys = {key for name in names for key in program.keys_used(frame.scope, name)}
+    classed = (vocabulary.fields[key] for key in keys if key in vocabulary.fields)
+    if keys & vocabulary.questions or any(field.kind != "identity" or field.distinctive for field in classed):
+        return False
+    return any(loop.is_over_cases for loop in frame.loops) or any(
+        name in vocabulary.questions or vocabulary.questions & program.keys_used(frame.scope, name)
+        for name in frame.params
+    )
+
+
+def kept_by_gold(value: Value, control: Taints) -> Value:
+    found = (t.flagged(taints.FILTERING) for t in control if t.kind == "gold" and t.influence == "test")
+    return add(value, distinct(found))
+
+
 def controlled(frame: Frame, value: Value, *, gathered: bool = False) -> Value:
     """A value that is stored or returned here, and so depends on the tests that led here."""
     if frame.optional:
@@ -200,6 +238,8 @@ def controlled(frame: Frame, value: Value, *, gathered: bool = False) -> Value:
         )
     if not frame.control:
         return value
+    if gathered and frame.loops and frame.loops[-1].is_within_a_case and not frame.optional:
+        value = kept_by_gold(value, frame.control)
     if not gathered:
         found = [taint for taint in frame.control if not taint.flags & taints.FILTERING]
     elif is_a_case(frame, value) and not value.marks & values.QUESTION:

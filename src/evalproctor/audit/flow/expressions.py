@@ -1,6 +1,7 @@
 """The value of each kind of expression."""
 
 from collections.abc import Callable
+from itertools import permutations
 from typing import Any
 
 from evalproctor.audit.flow import calls, decisions, memory, sinks, sources, taints, text, values
@@ -70,6 +71,9 @@ def operate(frame: Frame, at: ir.Span, sign: str, operands: list[Value]) -> Valu
         return text.combine(frame, at, operands)
     whole = flatten(*operands)
     if whole.has_gold and whole.marks & values.ANSWER:
+        if not any(one.has_gold and two.all_marks & values.ANSWER for one, two in permutations(operands, 2)):
+            # One operand holds both: it may be a figure of theirs, or any property of their holder.
+            whole = values.retaint(whole, lambda t: t.flagged(taints.GUESSED) if t.is_gold_value else t)
         return decisions.measure(frame, at, whole)
     return add(
         whole, marks=first.marks & values.AUTHORED if all(value.is_authored for value in operands) else 0
@@ -151,6 +155,10 @@ def _choice(frame: Frame, node: ir.Choice) -> Value:
     result = join_all(results)
     if control and all(value.all_marks & values.ANSWER for value in results):
         result = decisions.picked(frame, node.at, result, control)
+    elif isinstance(node.test, ir.Compare) and node.test.operator in ("is", "is not"):
+        # `score if score is not None else 0` is still the score, which nothing has acted on yet.
+        passed = {taint.decided for taint in result.taints if taint.influence == "verdict"}
+        control = tuple(taint for taint in control if taint.decided not in passed)
     return add(result, control)
 
 
@@ -210,7 +218,7 @@ def _comprehension(frame: Frame, node: ir.Comprehension) -> Value:
     filters: Taints = ()
     outside = None
     for clause in node.clauses:
-        source = evaluate(frame, clause.source)
+        source = memory.as_sequence(frame, evaluate(frame, clause.source), clause.source.at)
         outside = decisions.gold_at_hand(frame, source) if outside is None else outside
         memory.store(frame, clause.target, values.iterate(source))
         of_cases = bool(source.all_marks & (values.LOADED | values.RECORD))
@@ -225,6 +233,8 @@ def _comprehension(frame: Frame, node: ir.Comprehension) -> Value:
     if filters:
         frame.control = taints.distinct(taint.flagged(taints.FILTERING) for taint in filters)
         member = decisions.controlled(frame, member, gathered=True)
+        if not frame.optional and decisions.is_within_a_case(frame, names, source):
+            member = decisions.kept_by_gold(member, filters)
     frame.control, frame.params = outer, params
     for name in names:
         frame.variables.pop(name, None)

@@ -10,6 +10,9 @@ from evalproctor.audit.flow.values import NOTHING, UNKNOWN, Value, add, either, 
 from evalproctor.syntax import ir
 
 ENVIRONMENT = External("os.environ")
+MOST_STEPS = (120_000, 50_000)
+"""How often sure reads, and guessed ones, may be handed on in all. After that each has only its own share."""
+STEPS_OF_ANY_READ = 1_000
 _MOST_OVERRIDES = 8
 _CONTAINER_TYPES = frozenset(
     {"list", "List", "Sequence", "Iterable", "Iterator", "set", "Set", "tuple", "Tuple"}
@@ -18,10 +21,29 @@ _CONTAINER_TYPES = frozenset(
 
 def traced(frame: Frame, at: ir.Span, value: Value, note: str) -> Value:
     """Adds a step to the trails in a value. Passing an object that holds a taint somewhere is no step."""
+    if value.all_taints:
+        value = _within_budget(frame, value)
     if not value.all_taints or (value.refs and not value.taints):
         return value
     place = frame.place(at)
     return values.retraced(value, place, note)
+
+
+def _within_budget(frame: Frame, value: Value) -> Value:
+    """A read that gets into a framework's own code touches all of it, at any cost in time."""
+    notes = frame.engine.notes
+    spent = set()
+    for read in dict.fromkeys(
+        (taint.origin, bool(taint.flags & taints.GUESSED)) for taint in value.all_taints
+    ):
+        notes.steps[read] = steps = notes.steps.get(read, 0) + 1
+        notes.all_steps[read[1]] += 1
+        if steps > STEPS_OF_ANY_READ and notes.all_steps[read[1]] > MOST_STEPS[read[1]]:
+            spent.add(read)
+            notes.spread[read[0]] = None
+    if not spent:
+        return value
+    return retaint(value, lambda t: None if (t.origin, bool(t.flags & taints.GUESSED)) in spent else t)
 
 
 def as_setting(value: Value) -> Value:
@@ -89,6 +111,20 @@ def methods_of(frame: Frame, instance: Instance, name: str) -> list[Scope]:
     if instance.made_at is None:
         found += [cls.methods(name)[-1] for cls in program.descendants(instance.cls, _MOST_OVERRIDES, name)]
     return [method for method in found if method][:_MOST_OVERRIDES]
+
+
+def as_sequence(frame: Frame, value: Value, at: ir.Span) -> Value:
+    """What an object of the project's gives to a loop, by its `__iter__` or `__getitem__`."""
+    found = []
+    for ref in value.refs:
+        if isinstance(ref, Instance):
+            own = make(value.taints, value.marks, value.fields, refs=(ref,))
+            if methods := methods_of(frame, ref, "__iter__"):
+                found += [frame.engine.call(frame, method, [own], at) for method in methods]
+            else:
+                for method in methods_of(frame, ref, "__getitem__"):
+                    found.append(values.sequence(frame.engine.call(frame, method, [own, NOTHING], at)))
+    return values.inherit(join_all(found), value) if found and not value.item else value
 
 
 def read_attribute(frame: Frame, owner: Value, name: str, at: ir.Span, base: str | None) -> Value:

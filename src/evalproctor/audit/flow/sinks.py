@@ -194,12 +194,20 @@ def _names_scorer_code(frame: Frame, taint: Taint, place: Place) -> bool:
     return not frame.engine.catalog.scorer_code_words.isdisjoint(spelt)
 
 
+def is_entailment(frame: Frame, key: str) -> bool:
+    """Beside a premise, a hypothesis is an input and no prediction."""
+    if key != "hypothesis":
+        return False
+    first, _, last, _ = frame.scope.node.at
+    return any("premise" in line for line in frame.scope.file.lines[first - 1 : last])
+
+
 def stored(frame: Frame, at: ir.Span, key: str, value: Value, *, beside_an_id: bool = False) -> None:
     """A value is put under a key, which may be a prediction's."""
     catalog = frame.engine.catalog
     if value.marks & values.ANSWER:
         frame.engine.notes.own_answer_fields.add(key)
-    if key in catalog.prediction_fields:
+    if key in catalog.prediction_fields and not is_entailment(frame, key):
         prediction(frame, frame.place(at), value)
     elif value.taints and not catalog.grade_words.isdisjoint(words(key)[-1:]):
         for taint in value.taints:

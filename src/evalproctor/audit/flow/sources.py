@@ -5,7 +5,7 @@ A distinctive name counts anywhere. A common one (`id`, `answer`) counts only on
 
 from msgspec.structs import replace
 
-from evalproctor.audit.flow import taints, values
+from evalproctor.audit.flow import sinks, taints, values
 from evalproctor.audit.flow.catalog import names_training_data
 from evalproctor.audit.flow.framework_data import Shape
 from evalproctor.audit.flow.state import Frame, Instance
@@ -89,7 +89,7 @@ def read_field(
             value = owner
     if is_question:
         return add(value, marks=values.QUESTION)
-    if key in catalog.prediction_fields and not field:
+    if key in catalog.prediction_fields and not field and not sinks.is_entailment(frame, key):
         return add(value, marks=values.ANSWER)
     if key in vocabulary.gold_parents:
         value = add(value, marks=values.GOLD_PARENT)

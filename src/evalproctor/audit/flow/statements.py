@@ -173,12 +173,15 @@ def _merged(states: list[dict[str, Value]]) -> dict[str, Value]:
 
 def _loop(frame: Frame, node: ir.For | ir.While) -> bool:
     source = evaluate(frame, node.source) if isinstance(node, ir.For) else NOTHING
+    source = memory.as_sequence(frame, source, node.at)
     member = values.iterate(source)
     outside = decisions.gold_at_hand(frame, source)
     is_over_cases = isinstance(node, ir.For) and _holds_cases(frame, node, member)
     before, outer, was_optional = frame.variables, frame.control, frame.optional
     frame.variables = _loosened(before, node)
-    frame.loops.append(loop := Loop(is_over_cases))
+    names = bound_names(node.target) if isinstance(node, ir.For) else []
+    loop = Loop(is_over_cases, bool(names) and decisions.is_within_a_case(frame, names, source))
+    frame.loops.append(loop)
     for _ in range(2 if len(frame.loops) <= _DEEPEST_REPEATED_LOOP else 1):
         start = frame.variables
         frame.variables, frame.control = dict(start), outer
@@ -245,7 +248,8 @@ def _assigned(statement: ir.Stmt) -> list[str]:
 
 def _has_grown(old: Value, new: Value) -> bool:
     return new is not old and (
-        len(new.all_taints) > len(old.all_taints) or bool(new.all_marks & ~old.all_marks & values.ANSWER)
+        taints.strength(new.all_taints) != taints.strength(old.all_taints)
+        or bool(new.all_marks & ~old.all_marks & values.ANSWER)
     )
 
 

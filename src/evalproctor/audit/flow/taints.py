@@ -135,7 +135,7 @@ def distinct(taints: Iterable[Taint]) -> Taints:
 
 
 def _thinned(taints: Taints) -> Taints:
-    """Taints that travel together reach the same sinks. Of those that would be one finding, the surest stay."""
+    """Taints that travel together reach the same sinks. Of one finding's, the surest stay."""
     groups: dict[Hashable, list[Taint]] = {}
     is_thinned = False
     for taint in taints:

@@ -99,7 +99,8 @@ def _constructed(frame: Frame, call: Invocation) -> Value:
     """An object of an unseen class keeps its named arguments apart."""
     for key, value in call.keywords.items():
         sinks.stored(frame, call.at, key, value)
-    whole = _passed_on(flatten(*call.args), is_mixed=len(call.args) > 1)
+    is_mixed = len(call.args) > 1 or any(map(values.holds_tables, call.args))
+    whole = _passed_on(flatten(*call.args), is_mixed=is_mixed)
     return make(whole.taints, whole.marks, tuple(call.keywords.items()))
 
 

@@ -69,12 +69,6 @@ def _captures(pattern: str | None) -> bool:
 
 @models(FUNCTIONS, "len")
 def _length(frame: Frame, call: Invocation, first: Value) -> Value:
-    if (
-        first.has_gold
-        and first.all_marks & values.ANSWER
-        and not (first.item and values.is_table(first.item))
-    ):
-        return decisions.measure(frame, call.at, first)
     if not first.all_taints:
         return NOTHING
     # The size of gold is a hint. Gold that was read elsewhere may by now be a list with one entry a case.

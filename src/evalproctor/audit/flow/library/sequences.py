@@ -49,6 +49,18 @@ def _itself(frame: Frame, call: Invocation, first: Value) -> Value | None:
     return first if first.const is UNKNOWN else values.with_const(first, UNKNOWN)
 
 
+@models(FUNCTIONS, "Subset")
+def _subset(frame: Frame, call: Invocation, first: Value) -> Value:
+    return memory.as_sequence(frame, first, call.at)
+
+
+@models(METHODS, "prepare prepare_data_loader")
+def _placed_on_a_device(frame: Frame, call: Invocation, first: Value) -> Value | None:
+    if "accelerator" not in call.name.lower() or not call.args:
+        return None
+    return call.args[0] if len(call.args) == 1 else values.pair(*call.args)
+
+
 @models(FUNCTIONS, "cast")
 def _cast(frame: Frame, call: Invocation, first: Value) -> Value:
     return call.args[-1] if call.args else NOTHING
@@ -63,7 +75,7 @@ def _one(frame: Frame, call: Invocation, first: Value) -> Value:
 
 @models(FUNCTIONS, "enumerate")
 def _enumerate(frame: Frame, call: Invocation, first: Value) -> Value:
-    return sequence(values.pair(NOTHING, values.iterate(first)))
+    return sequence(values.pair(NOTHING, values.iterate(memory.as_sequence(frame, first, call.at))))
 
 
 @models(FUNCTIONS, "zip zip_longest product")
@@ -116,4 +128,6 @@ def _gather(frame: Frame, call: Invocation, first: Value) -> Value | None:
 
 @models(METHODS, "union intersection difference")
 def _set_operation(frame: Frame, call: Invocation, first: Value) -> Value:
+    if call.method != "union" and decisions.meet([first, *call.args]):
+        return decisions.measure(frame, call.at, values.flatten(first, *call.args))
     return first if call.method == "difference" else join_all([first, *call.args])
