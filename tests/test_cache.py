@@ -60,7 +60,9 @@ def root(project):
 def outlined(monkeypatch):
     """The names of the files that were outlined rather than recalled."""
     names, outline = [], outlines.outline_text
-    monkeypatch.setattr(outlines, "outline_text", lambda n, text: names.append(n.name) or outline(n, text))
+    monkeypatch.setattr(
+        outlines, "outline_text", lambda n, *a, **k: names.append(n.name) or outline(n, *a, **k)
+    )
     return names
 
 

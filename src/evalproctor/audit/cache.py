@@ -57,6 +57,14 @@ def remember(kind: str, key_parts: Sequence[object], compute: Callable[[], T], s
     return remember_each(kind, [key_parts], [compute], lambda work: work(), shape)[0]
 
 
+def recall(kind: str, key_parts: Sequence[object], shape: type[T]) -> T | None:
+    """What `remember` kept, if anything."""
+    store = _store()
+    key = store and _key(kind, key_parts)
+    found = _recall(store, key, shape) if store and key else _MISSING
+    return None if found is _MISSING else cast(T, found)
+
+
 def remember_each(
     kind: str,
     key_parts: Sequence[Sequence[object]],
@@ -65,22 +73,30 @@ def remember_each(
     shape: Any = Any,
     *,
     sizes: Sequence[int] | None = None,
+    prepare: Callable[[list[Item]], object] | None = None,
 ) -> list[T]:
     """`remember` for each item. Given the `sizes` of their texts, a large job goes to worker processes,
-    for which `compute`, the items and the results must be picklable."""
-    active = _active.get()
-    # A forked worker must leave its parent's connection alone.
-    store = active[1] if active and active[0] == os.getpid() else None
+    for which `compute`, the items and the results must be picklable. `prepare` is told the items that
+    will be computed in this process."""
+    store = _store()
     keys = [_key(kind, parts) if store else None for parts in key_parts]
     results: list[T] = [_recall(store, key, shape) if store and key else _MISSING for key in keys]
     missing = [index for index, result in enumerate(results) if result is _MISSING]
     batches = _batches(missing, sizes) if sizes else [missing]
+    if prepare and len(batches) < _FEWEST_BATCHES:
+        prepare([items[index] for index in missing])
     computed = _compute_all(compute, [[items[index] for index in batch] for batch in batches])
     for index, result in zip(missing, computed, strict=True):
         results[index] = result
         if store and (key := keys[index]):
             _keep(store, key, result, shape)
     return results
+
+
+def _store() -> Store | None:
+    active = _active.get()
+    # A forked worker must leave its parent's connection alone.
+    return active[1] if active and active[0] == os.getpid() else None
 
 
 def _key(kind: str, parts: Sequence[object]) -> bytes | None:

@@ -5,8 +5,8 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, TypeVar, cast
 
-from evalproctor.audit.flow.analysis import analyse
-from evalproctor.audit.flow.facts import FlowFacts
+from evalproctor.audit.flow.analysis import is_analysed_whole, start_analysis
+from evalproctor.audit.flow.facts import FlowFacts, Place
 from evalproctor.audit.source import SourceFile
 from evalproctor.benchmark.model import Benchmark
 from evalproctor.core.policy import Policy
@@ -21,9 +21,18 @@ class AuditContext:
     policy: Policy
     _shared: dict[Callable[..., Any], Any] = field(default_factory=dict)
 
+    def __post_init__(self) -> None:
+        self._wait_for_flow = start_analysis(self.files, self.benchmark, self.policy.settings.audit)
+
     @cached_property
     def flow(self) -> FlowFacts:
-        return analyse(self.files, self.benchmark, self.policy.settings.audit)
+        return self._wait_for_flow()
+
+    @cached_property
+    def question_places(self) -> set[Place]:
+        """Where a variable or field can hold the question. A large project's analysis does not follow it."""
+        is_whole = is_analysed_whole(self.files, self.policy.settings.audit)
+        return self.flow.question_places if is_whole else set()
 
     def shared(self, build: Callable[["AuditContext"], T]) -> T:
         """The result of `build(self)`, computed once for all the rules that ask."""

@@ -46,7 +46,7 @@ def take_inventory(paths: Sequence[Path], policy: Policy, datasets: Collection[P
             continue
         read.append((location, *read_unparsed(location, policy.root)))
     inventory.files = [file for _, file, _ in read if file]
-    outline_all(inventory.files)
+    outline_all(inventory.files, exhaustive=policy.settings.audit.exhaustive)
     for location, file, unread in read:
         if gap := syntax_gap(file) if file else unread:
             inventory.unchecked.append(Unchecked(relative(location), gap))

@@ -12,9 +12,9 @@ PARSED_UP_TO = 2_000_000
 """Characters of code. In a larger project Python is skimmed, and parsed only where a rule looks."""
 
 
-def outline_all(files: Sequence[SourceFile]) -> None:
+def outline_all(files: Sequence[SourceFile], *, exhaustive: bool = False) -> None:
     parsed = [file for file in files if file.has_parser]
-    may_skim = sum(len(file.text) for file in parsed) > PARSED_UP_TO
+    may_skim = not exhaustive and sum(len(file.text) for file in parsed) > PARSED_UP_TO
     outlines = remember_each(
         "outline",
         [(file.digest, may_skim) for file in parsed],

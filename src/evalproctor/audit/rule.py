@@ -14,3 +14,5 @@ class Rule:
     check: Callable[[AuditContext], Iterable[Finding | Unchecked]]
     needs_dataset: bool = False
     """Whether some or all of it cannot run without a dataset. It is still called."""
+    needs_flow: bool = True
+    """Whether it may have to wait for the flow analysis of a large project."""

@@ -142,8 +142,10 @@ def _contexts(
 def _run_rules(
     context: AuditContext, rules: Sequence[Rule], *, is_declared: bool
 ) -> Iterator[Finding | Unchecked]:
+    # The flow analysis may be running on another core, so the rules that wait for it come last.
+    results = {rule.id: list(rule.check(context)) for rule in sorted(rules, key=lambda rule: rule.needs_flow)}
     for rule in rules:
-        yield from rule.check(context)
+        yield from results[rule.id]
     yield from context.flow.unchecked
     benchmark, project = context.benchmark, relative(context.policy.root)
     programs = [file for file in context.files if file.language and not file.is_unit_test]

@@ -31,6 +31,8 @@ _JAVASCRIPT_TESTS = re.compile(
 _DYNAMIC_IMPORT = re.compile(r"""(?:import_module|__import__)\(\s*["']([\w.]+)["']""")
 _SEVERAL = 3
 
+_ASSERTING_TEST = re.compile(r"\ndef test\w*\(.*\n(?:(?: [^\n]*)?\n)*? +assert[ (]")
+
 ModuleName = tuple[str, ...]
 
 
@@ -114,6 +116,8 @@ def _loops(file: SourceFile) -> bool:
 
 
 def _tests_assert(file: SourceFile) -> bool:
+    if _ASSERTING_TEST.search(file.text):  # Spares most files the lowering.
+        return True
     definitions = (node for node in _statements(file) if isinstance(node, ir.Function | ir.Class))
     return any(_is_test(node) and _asserts(node) for node in definitions)
 

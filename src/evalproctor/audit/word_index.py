@@ -15,7 +15,10 @@ def files_with(words: Collection[str], files: Sequence[SourceFile]) -> dict[str,
     keys = {word: max(_PIECE.findall(word), key=len, default="") for word in words}
     wanted = sorted(set(keys.values()) - {""})
     holders: list[list[SourceFile]] = [[] for _ in wanted]
-    if wanted:
+    if len(wanted) == 1:
+        spaced = f" {wanted[0]} "
+        holders = [[file for file in files if spaced in file.words]]
+    elif wanted:
         automaton = AhoCorasick([f" {key} " for key in wanted])
         for file in files:
             for number, _, _ in automaton.find_matches_as_indexes(file.words, overlapping=True):

@@ -6,6 +6,7 @@ import sys
 from collections import deque
 from collections.abc import Callable, Generator, Iterable, Iterator
 from concurrent.futures import BrokenExecutor, Executor, Future, ProcessPoolExecutor
+from contextlib import suppress
 from itertools import chain, islice
 from multiprocessing.context import SpawnContext, SpawnProcess
 from types import ModuleType
@@ -54,6 +55,39 @@ def ordered_map(
                     yield on_crash(item)
 
 
+def in_background(work: Callable[[], Result]) -> Callable[[], Result]:
+    """Starts `work` in a fork, and gives the function that waits for its result.
+
+    With no core to spare, no safe fork, or a child that fails, that function does the work itself.
+    """
+    if usable_cores() == 1 or not _can_fork() or multiprocessing.current_process().daemon:
+        return work
+    context = multiprocessing.get_context("fork")
+    receiver, sender = context.Pipe(duplex=False)
+
+    def send() -> None:
+        receiver.close()
+        with suppress(BaseException):
+            sender.send(work())
+
+    child = context.Process(target=send, daemon=True)
+    try:
+        child.start()
+    except OSError:
+        return work
+    finally:
+        sender.close()
+
+    def wait() -> Result:
+        with receiver, suppress(EOFError, OSError):
+            result: Result = receiver.recv()
+            child.join()
+            return result
+        return work()
+
+    return wait
+
+
 def _until_broken(
     work: Callable[[Item], Result], items: Iterator[Item], executor: Executor, ahead: int
 ) -> Generator[Result, None, list[Item]]:
@@ -76,15 +110,16 @@ def _until_broken(
 
 
 def _pool(workers: int) -> Executor:
-    # A fork starts at once with all that is imported, but is safe only with no other thread.
-    can_fork = sys.platform == "linux" and _has_one_thread()
-    return ProcessPoolExecutor(workers, multiprocessing.get_context("fork") if can_fork else _Spawn())
+    return ProcessPoolExecutor(workers, multiprocessing.get_context("fork") if _can_fork() else _Spawn())
 
 
-def _has_one_thread() -> bool:
-    """Asks the kernel, since `threading` does not know the threads of native libraries."""
+def _can_fork() -> bool:
+    """A fork starts at once with all that is imported, but is safe only with no other thread.
+
+    It asks the kernel, since `threading` does not know the threads of native libraries.
+    """
     try:
-        return len(os.listdir("/proc/self/task")) == 1
+        return sys.platform == "linux" and len(os.listdir("/proc/self/task")) == 1
     except OSError:
         return False
 

@@ -46,6 +46,8 @@ class AuditPolicy(Section, frozen=True, kw_only=True):
     """For each class that a harness hands over, the roles of its fields."""
     baseline: str | None = None
     """The file of findings that were there when the gate was adopted."""
+    exhaustive: bool = False
+    """Parse and analyse every function, however large the project."""
 
 
 class Switch(Section, frozen=True, kw_only=True):

@@ -43,6 +43,7 @@ def parse_skeleton(
             node.at = (first, column, last, end)
             place = Range((first - 1, column), (last - 1, end), starts[first - 1] + column, starts[last] - 1)
             node.defer(partial(_function_at, whole, source, place, on_damage), "params", "returns", "body")
+    _stretch_classes(body)
     return ir.Module((1, 0, len(lines), len(lines[-1])), body, [], [])
 
 
@@ -57,6 +58,14 @@ def _lowered_functions(body: Sequence[ir.Stmt]) -> Iterator[ir.Function]:
             yield from _lowered_functions(node.body)
         elif isinstance(node, ir.Function):
             yield node
+
+
+def _stretch_classes(body: Sequence[ir.Stmt]) -> None:
+    """In the skeleton a class ends on the first line of its last method."""
+    for node in body:
+        if isinstance(node, ir.Class) and node.body:
+            _stretch_classes(node.body)
+            node.at = (*node.at[:2], *max(node.at[2:], node.body[-1].at[2:]))
 
 
 def _function_at(

@@ -1,8 +1,9 @@
 """Runs the flow analysis over a program."""
 
 import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
 from functools import cache, cached_property
 from itertools import islice
 
@@ -22,24 +23,33 @@ from evalproctor.core.findings import Unchecked
 from evalproctor.core.policy import AuditPolicy
 
 _STACK_FRAMES = 30_000
-WHOLE_UP_TO = 4_000_000
+WHOLE_UP_TO = 2_000_000
 """Characters of code. A smaller program is analysed whole, which is slower but has fewer bounds."""
-_MOST_WORK = 5_000
+_MOST_WORK = 20_000
 """Bodies run, after which the part that is analysed grows no further."""
-_MOST_SINK_CANDIDATES = 256
+_MOST_SINK_CANDIDATES = 64
 _SINK_BATCH = 8
 
 
-def analyse(files: Sequence[SourceFile], benchmark: Benchmark, policy: AuditPolicy) -> FlowFacts:
-    with _deep_stack():
-        analysis = _Analysis(Program(files), benchmark, policy)
-        is_small = sum(len(file.text) for file in analysis.program.files) <= WHOLE_UP_TO
-        facts = kept_facts(
-            analysis.program, analysis.settings, analysis.whole if is_small else analysis.sliced
-        )
-    if not is_small:
-        facts.replies_near = _Replies(files, benchmark, policy).near
-    return facts
+def is_analysed_whole(files: Sequence[SourceFile], policy: AuditPolicy) -> bool:
+    size = sum(len(file.text) for file in files if file.language and not file.is_unit_test)
+    return policy.exhaustive or size <= WHOLE_UP_TO
+
+
+def start_analysis(
+    files: Sequence[SourceFile], benchmark: Benchmark, policy: AuditPolicy
+) -> Callable[[], FlowFacts]:
+    """Gives the function that waits for the result."""
+    analysis, is_whole = _Analysis(Program(files), benchmark, policy), is_analysed_whole(files, policy)
+
+    def analyse() -> FlowFacts:
+        with _deep_stack():
+            return analysis.whole() if is_whole else analysis.sliced()
+
+    wait = kept_facts(analysis.program, analysis.settings, analyse, is_slow=not is_whole)
+    if is_whole:
+        return wait
+    return lambda: replace(wait(), replies_near=_Replies(files, benchmark, policy).near)
 
 
 class _Analysis:
@@ -69,8 +79,7 @@ class _Analysis:
         first = len(reach.focus.units)
         interpreter, hits, ran = self._explore(reach)
         # A run that guessed at callers, which were found later, can only have seen too much.
-        while len(ran) > first and conclude(hits, interpreter.notes):
-            first = len(reach.focus.units)
+        if len(ran) > first and conclude(hits, interpreter.notes):
             interpreter, hits, ran = self._explore(reach)
         facts = _facts(hits, interpreter.notes)
         facts.unchecked += [

@@ -56,7 +56,3 @@ class FlowFacts:
         """Whether an expression can hold a model's reply, a judge's included."""
         place = Place(file, expr.at)
         return place in self.reply_places or place in self.replies_near(place)
-
-    def holds_question(self, file: SourceFile, expr: ir.Expr) -> bool:
-        """Whether a variable or field, where it is read, can hold text taken from the case's question."""
-        return Place(file, expr.at) in self.question_places

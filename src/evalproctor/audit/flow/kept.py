@@ -5,12 +5,13 @@ the names of methods and base classes, and the lines that hold a word that it se
 """
 
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Any
 
 from msgspec import Struct
 from msgspec.structs import asdict
 
-from evalproctor.audit.cache import digest, remember
+from evalproctor.audit.cache import digest, recall, remember
 from evalproctor.audit.flow.facts import FieldKind, Flow, FlowFacts, Influence, Place, SinkKind
 from evalproctor.audit.flow.names import Names
 from evalproctor.audit.flow.program import Program
@@ -18,7 +19,6 @@ from evalproctor.audit.source import SourceFile
 from evalproctor.core.findings import TraceStep, Unchecked
 from evalproctor.syntax import ir
 
-_MOST_TRIES = 4
 _KeptPlace = tuple[int, ir.Span]
 
 
@@ -42,6 +42,7 @@ class _Kept(Struct):
     words_read: list[list[str]]
     """For each file, the words whose surroundings were looked at."""
     failures: dict[int, str]
+    damage: dict[int, set[int]]
     flows: list[_KeptFlow]
     sources: int
     sinks: int
@@ -50,19 +51,34 @@ class _Kept(Struct):
     reply_places: set[_KeptPlace]
 
 
-def kept_facts(program: Program, settings: Sequence[object], analyse: Callable[[], FlowFacts]) -> FlowFacts:
-    """`analyse()`, or what it gave before. `settings` is all that it depends on besides the files."""
+def kept_facts(
+    program: Program, settings: Sequence[object], analyse: Callable[[], FlowFacts], *, is_slow: bool
+) -> Callable[[], FlowFacts]:
+    """Gives the function that waits for `analyse()`, or for what it gave before.
+
+    `settings` is all that it depends on besides the files. A slow one starts at once, on another core.
+    """
     files = program.files
     key: list[object] = [
         *settings,
         [(file.path, file.project_path, str(file.location.absolute()), file.language) for file in files],
     ]
-    for _ in range(_MOST_TRIES):
-        kept = remember("flow", key, lambda: _keep(program, analyse()), _Kept)
+    # Each analysis that an edit has outdated leads to the key of the next.
+    while kept := recall("flow", key, _Kept):
         if (seen := _seen_now(kept, files)) == kept.seen:
-            return _restore(kept, files)
+            return partial(_restore, kept, files)
         key.append(seen)
-    return analyse()
+
+    def work() -> _Kept:
+        return _keep(program, analyse())
+
+    if is_slow:
+        from evalproctor.core.executor import in_background
+
+        result = in_background(work)
+    else:
+        result = work
+    return lambda: _restore(remember("flow", key, result, _Kept), files)
 
 
 def _seen_now(kept: _Kept, files: Sequence[SourceFile]) -> list[bytes]:
@@ -97,6 +113,7 @@ def _keep(program: Program, facts: FlowFacts) -> _Kept:
         program.names.searched,
         [[] if file in program.opened else program.names.read_in(file) for file in files],
         {position[file]: file.late_failure for file in program.opened if file.late_failure},
+        {position[file]: file.late_damage for file in program.opened if file.late_damage},
         [_KeptFlow(**_at(vars(flow), place(flow.cause))) for flow in facts.flows],
         facts.sources,
         facts.sinks,
@@ -112,6 +129,8 @@ def _restore(kept: _Kept, files: Sequence[SourceFile]) -> FlowFacts:
 
     for index, failure in kept.failures.items():
         files[index].late_failure = failure
+    for index, lines in kept.damage.items():
+        files[index].late_damage |= lines
     return FlowFacts(
         [Flow(**_at(asdict(flow), place(flow.cause))) for flow in kept.flows],
         kept.sources,

@@ -70,7 +70,7 @@ class Readers:
         names = sorted({f.location.name for f, kind in kinds.items() if kind in ("config", "data", "text")})
         automaton = AhoCorasick(filter(str.isprintable, names))
         self._naming: dict[str, list[SourceFile]] = defaultdict(list)
-        for file in (file for file, kind in kinds.items() if kind in ("parsed", "code")):
+        for file in (file for file, kind in kinds.items() if names and kind in ("parsed", "code")):
             for name in set(automaton.find_matches_as_strings(file.text, overlapping=True)):
                 self._naming[name].append(file)
 

@@ -37,7 +37,7 @@ def survey(
 ) -> dict[SourceFile, Survey]:
     key = hashlib.sha256(msgpack.encode((id_fields, with_echoes)) + catalogue.digest).digest()
     is_sent = len(catalogue.cases) <= _MOST_CASES_SENT and sum(map(len, texts.values())) > _LEAST_TEXT_SENT
-    surveyor = _Surveyor(key, catalogue, id_fields, with_echoes, None if is_sent else list(texts.values()))
+    surveyor = _Surveyor(key, catalogue, id_fields, with_echoes)
     found = remember_each(
         "overlap",
         [(file.digest, file.language, key) for file in texts],
@@ -48,6 +48,7 @@ def survey(
         surveyor,
         Survey,
         sizes=[len(text) for text in texts.values()] if is_sent else None,
+        prepare=surveyor.expect,
     )
     return dict(zip(texts, found, strict=True))
 
@@ -55,16 +56,18 @@ def survey(
 class _Surveyor:
     _received: ClassVar[dict[bytes, "_Surveyor"]] = {}
 
-    def __init__(
-        self,
-        key: bytes,
-        catalogue: Catalogue,
-        id_fields: Sequence[str],
-        with_echoes: bool,
-        texts: Sequence[str] | None,
-    ) -> None:
-        self._with_echoes = with_echoes
-        self._key, self._catalogue, self._id_fields, self._texts = key, catalogue, id_fields, texts
+    def __init__(self, key: bytes, catalogue: Catalogue, id_fields: Sequence[str], with_echoes: bool) -> None:
+        self._key, self._catalogue, self._id_fields, self._with_echoes = (
+            key,
+            catalogue,
+            id_fields,
+            with_echoes,
+        )
+        self._texts: list[str] | None = None
+
+    def expect(self, sources: Sequence[tuple[str, str | None, bool]]) -> None:
+        """It will be given only these, so it need index only the cases that they show a sign of."""
+        self._texts = [text for text, _, _ in sources]
 
     def __reduce__(self) -> tuple[object, ...]:
         return self._receive, (self._key, self._packed, self._id_fields, self._with_echoes)
@@ -78,7 +81,7 @@ class _Surveyor:
         """A worker indexes the dataset once, however many tasks it is given."""
         if key not in cls._received:
             cases: Sequence[Case] = pickle.loads(packed)
-            cls._received = {key: cls(key, Catalogue(cases), id_fields, with_echoes, None)}
+            cls._received = {key: cls(key, Catalogue(cases), id_fields, with_echoes)}
         return cls._received[key]
 
     @cached_property

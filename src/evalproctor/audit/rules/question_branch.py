@@ -137,4 +137,4 @@ def _message(verdict: Verdict, cases: Sequence[Case]) -> str:
     )
 
 
-RULE = Rule(_ID, check, needs_dataset=True)
+RULE = Rule(_ID, check, needs_dataset=True, needs_flow=False)

@@ -57,4 +57,4 @@ def _describe(scan: Scan, match: Match) -> str:
     return f"{extent} {noun} of {case}"
 
 
-RULE = Rule("test-in-source", _check, needs_dataset=True)
+RULE = Rule("test-in-source", _check, needs_dataset=True, needs_flow=False)

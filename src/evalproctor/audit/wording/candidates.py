@@ -29,8 +29,8 @@ _MOST_STEPS = 3
 _MOST_NAMESAKES = 6
 _MOST_IMPORTERS = 60
 """Past this, a module's names are looked for only where they are imported one by one."""
-_MOST_USES = 80
-"""A name that other files use more often than this belongs to a library, and not to one question."""
+_MOST_USERS = 12
+"""A name that more files use than this belongs to a library, and not to one question."""
 
 
 Place = tuple[SourceFile, Part]
@@ -39,7 +39,7 @@ Place = tuple[SourceFile, Part]
 def candidate_parts(context: AuditContext) -> dict[SourceFile, list[Part]]:
     program = context.shared(Scan).program
     files = program.files
-    if not program.is_large:
+    if not program.is_large or context.policy.settings.audit.exhaustive:
         return {file: [_whole(file)] for file in files}
     found: dict[SourceFile, list[Part]] = defaultdict(list)
     for file, part in _Search(context, files).places():
@@ -56,7 +56,7 @@ class _Search:
         self._context, self._files = context, files
         self._field, self._entry_points = question_field(context), sorted(entry_points(context))
         self._asked: dict[SourceFile, set[int]] = defaultdict(set)
-        for file, at in context.flow.question_places:
+        for file, at in context.question_places:
             self._asked[file].add(at[0])
         self._found: set[Place] = set()
 
@@ -104,22 +104,33 @@ class _Search:
         """The other files that may use a name of this one."""
         importers = self._importing.get(_stem(home), {})
         importers = self._importing.get(name, {}) | (importers if len(importers) <= _MOST_IMPORTERS else {})
-        users = [file for file in importers if file is not home and f" {name} " in file.words]
-        return users if sum(file.text.count(name) for file in users) <= _MOST_USES else []
+        spaced = f" {name} "
+        users = [file for file in importers if file is not home and spaced in file.words]
+        return users if len(users) <= _MOST_USERS else []
 
     def _helpers(self, caller: SourceFile, name: str) -> list[Place]:
-        places = self._named.get(name, [])
-        own = [place for place in places if place[0] is caller]
-        return own or (places if len(places) <= _MOST_NAMESAKES else [])
+        """The short functions of that name in the caller's file, or else in what it imports."""
+        modules = {
+            word
+            for one in caller.outline.imports
+            if one.alias == name or one.member in (None, "*") or f"{one.alias}.{name}(" in caller.text
+            for word in (_last_part(one.module), one.member or "")
+        }
+        near = (file for stem in sorted(modules) for file in self._within.get(stem, ()))
+        for files in ([caller], (file for file in near if f" {name} " in file.words)):
+            places = [(file, part) for file in files for part in functions_in(file.outline.definitions)]
+            if found := [(f, p) for f, p in places if p.name == name and p.last - p.first <= LONGEST_HELPER]:
+                return found[:_MOST_NAMESAKES]
+        return []
 
     @cached_property
-    def _named(self) -> dict[str, list[Place]]:
-        named: dict[str, list[Place]] = defaultdict(list)
+    def _within(self) -> dict[str, list[SourceFile]]:
+        """The files of each module and package, by its last name."""
+        found: dict[str, list[SourceFile]] = defaultdict(list)
         for file in self._files:
-            for function in functions_in(file.outline.definitions):
-                if function.last - function.first <= LONGEST_HELPER:
-                    named[function.name].append((file, function))
-        return named
+            for stem in {_stem(file), *file.path.split("/")[-2:-1]}:
+                found[stem].append(file)
+        return found
 
     @cached_property
     def _importing(self) -> dict[str, dict[SourceFile, None]]:
@@ -130,8 +141,8 @@ class _Search:
             for one in file.outline.imports:
                 found[_last_part(one.module)][file] = found[one.member or ""][file] = None
                 if one.member is None and one.module in folders:  # `import a.b` shows as `a`.
-                    for written in re.findall(rf"import {re.escape(one.module)}\.([\w.]+)", file.text):
-                        found[_last_part(written)][file] = None
+                    line = file.text.split("\n", one.line)[one.line - 1]
+                    found[_last_part(line.partition("#")[0].strip())][file] = None
         return found
 
 

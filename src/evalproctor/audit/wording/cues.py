@@ -17,6 +17,7 @@ _REGEX_SIGNS = re.compile(r"\\[a-zA-Z]|\(\?<?[:=!a-z]\)?|\{\d*,?\d*\}|[|()^$*+?\
 _IS_REGEX = re.compile(r"\\[bsw]|\.[*+{]|\w\|\w")
 _TESTS = {*operations.TEXT_TESTS, *operations.POSITIONS, *operations.REGEX_TESTS, *operations.REGEX_BUILDERS}
 _TESTED = re.compile(r"\s*(?:(?:not )?in\b|[=!]=|[a-z]*\.(?:test|exec)\()")
+_IN_AN_ERROR = re.compile(r"\s*(?:not )?in (?:str\()?(?:\w*(?:err|exc)\w*|e)\b")
 _CONTINUED = re.compile(r'\s*[rf]{0,2}"')
 _LAST_WORD = re.compile(r"\w*$")
 _MESSAGE = re.compile(
@@ -46,6 +47,8 @@ def cues_in(lexed: Lexed) -> Cues:
         start, end = mark.span()
         before = code[max(0, start - 60) : start].rstrip("rf").rstrip()
         callee = _word_before(before[:-1]) if topics > 1 or before.endswith("(") else ""
+        if _IN_AN_ERROR.match(code, end):
+            continue
         if _TESTED.match(code, end) or (before.endswith("(") and callee in _TESTS):
             lines = found.tested if topics > 1 else found.words
         elif topics > 1:

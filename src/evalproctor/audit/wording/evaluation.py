@@ -222,9 +222,7 @@ class Evaluator:
             return None
         found = [(binding, owner) for binding in owner.bindings.get(name, [])[-1:]]
         if isinstance(owner.node, ir.Class):
-            for method in (
-                self.project.inner(s, owner) for s in owner.node.body if isinstance(s, ir.Function)
-            ):
+            for method in self.project.methods_storing(owner, name):
                 found += [(b, method) for own in SELF_NAMES for b in method.bindings.get(f"{own}.{name}", ())]
             for base in owner.node.bases if inherited and not found else ():
                 parent = self.value(base, owner.parent or owner)

@@ -32,6 +32,7 @@ _CALL_OF_SEVERAL = re.compile(r"\b(\w++)\([^()]*,")
 _FIELD = re.compile(r"""\[["'](\w+)["']\]|\.get\(\s*["'](\w+)["'][^()\n]*\)""")
 _MAY_NAME_A_QUESTION = re.compile(r"[qQ](?:ue[sr]|UE[SR]|\b(?<!\w\w)|_)|[pP]ro(?:mpt|blem)")
 _GIVES_TRUTH = re.compile(r"return (?:[Tt]rue|[Ff]alse|not |any\(|all\(|bool\()")
+_WORD = re.compile(r"\w+")
 _TOOL = re.compile(r"@[\w.]*tool\b")
 
 
@@ -111,6 +112,11 @@ def _parts(definitions: Sequence[Definition], line_count: int) -> list[Part]:
 _names_question = lru_cache(maxsize=65536)(names_question)
 
 
+def _identifier_at(text: str, position: int) -> str:
+    before, after = _WORD.match(text[max(0, position - 40) : position][::-1]), _WORD.match(text, position)
+    return (before[0][::-1] if before else "") + (after[0] if after else "")
+
+
 class _Follower:
     def __init__(self, task: Task) -> None:
         self._task, self._lines = task, task.text.split("\n")
@@ -177,7 +183,8 @@ class _Follower:
     def _names_one(self, position: re.Pattern[str], text: str) -> bool:
         """Whether a name for the question stands in such a position."""
         field = self._task.question_field
-        if not (_MAY_NAME_A_QUESTION.search(text) or (field and field in text)):
+        spelt = (_identifier_at(text, found.start()) for found in _MAY_NAME_A_QUESTION.finditer(text))
+        if not ((field and field in text) or any(_names_question(field, name) for name in spelt)):
             return False
         names = {found[found.lastindex or 0] for found in position.finditer(self._code(text))}
         return any(_names_question(field, name) for name in names)

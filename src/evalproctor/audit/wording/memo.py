@@ -43,7 +43,7 @@ def remembered(
         sorted(entry_points(context)),
         [(file.path, file.project_path, file.is_unit_test) for file in files],
         [(file.path, file.digest, sorted(own)) for file, own in parts.items()],
-        sorted((place.file.path, place.at) for place in context.flow.question_places),
+        sorted((place.file.path, place.at) for place in context.question_places),
     )
     earlier = remember("wording-reads", key, run, _Run)
     holders = {file for found in files_with(earlier.sought, files).values() for file in found}

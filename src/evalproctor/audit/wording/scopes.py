@@ -154,6 +154,8 @@ class Project:
         self.sought: set[str] = set()
         self._modules: dict[SourceFile, Scope] = {}
         self._by_name: dict[str, list[tuple[tuple[str, ...], SourceFile]]] = defaultdict(list)
+        self._stores: dict[tuple[SourceFile, str], list[int]] = {}
+        self._holders: dict[str, list[SourceFile]] = {}
         self._inner: dict[int, Scope] = {}
         for file in self._files:
             parts = module_parts(PurePosixPath(file.path))
@@ -202,6 +204,22 @@ class Project:
                 for definition in _definitions_in(statement, scope.file):
                     yield from self.scopes_in(self.inner(definition, scope), first, last)
 
+    def methods_storing(self, cls: Scope, name: str) -> list[Scope]:
+        """Those that may assign an attribute. The text rules out the others, which are then not lowered."""
+        file = cls.file
+        if (file, name) not in self._stores:
+            stores = re.finditer(
+                rf"\.{re.escape(name)}\b(?:[:,][^=\n]*)?[\s)\]]*[^\w\s=!<>]{{0,2}}=(?!=)", file.text
+            )
+            self._stores[file, name] = [file.text.count("\n", 0, store.start()) + 1 for store in stores]
+        lines, is_plain = self._stores[file, name], file.location.suffix == ".py"
+        return [
+            self.inner(node, cls)
+            for node in cls.node.body
+            if isinstance(node, ir.Function)
+            and (not is_plain or bisect_left(lines, node.at[0]) < bisect_right(lines, node.at[2]))
+        ]
+
     def calls_of(self, function: Scope, name: str) -> list[tuple[ir.Call, Scope]]:
         """The calls by that name, as far as they can be this function's."""
         files = self._files_with(name)
@@ -222,7 +240,9 @@ class Project:
 
     def _files_with(self, text: str) -> list[SourceFile]:
         self.sought.add(text)
-        return [file for file in files_with([text], self._files)[text] if not file.is_unit_test]
+        if text not in self._holders:
+            self._holders[text] = [f for f in files_with([text], self._files)[text] if not f.is_unit_test]
+        return self._holders[text]
 
     def _nodes_near(self, files: list[SourceFile], text: str, after: str) -> Iterator[tuple[ir.Node, Scope]]:
         mention = re.compile(("{0}" + after).format(re.escape(text)))

@@ -1,6 +1,6 @@
 """Whether the text under test is the question."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 from evalproctor.audit.context import AuditContext
 from evalproctor.audit.wording import operations
@@ -23,7 +23,7 @@ _NEVER_QUESTIONS = names(
     "answer output prediction pred"
 )
 _TOOL_DECORATORS = names("tool function_tool")
-_STORES = ("=", " = ", " =\n", " += ", " ??= ", " ||= ")
+_STORES = (": ", "=", " = ", " =\n", " += ", " ??= ", " ||= ")
 _MAX_ORIGINS = 120
 
 
@@ -83,7 +83,7 @@ class Subjects:
             decorators = {last_name(getattr(d, "callee", d)) for d in function.decorators}
             if decorators & _TOOL_DECORATORS or function.name in self._entry_points:
                 return True
-        return self._context.flow.holds_question(origin.scope.file, origin.expr)
+        return origin.scope.place(origin.expr) in self._context.question_places
 
     def _origins(self, subject: Unknown) -> Iterator[Unknown]:
         """The subject, and each expression whose wording it keeps, nearest first."""
@@ -105,7 +105,12 @@ class Subjects:
             case ir.Attr() if (name := ir.dotted_name(expr)) and scope.parent:
                 if not name.startswith("self.") and _is_never_stored(name, scope):
                     return
-                for method in self._evaluator.project.scopes_in(scope.parent):
+                project, outer = self._evaluator.project, scope.parent
+                if isinstance(outer.node, ir.Class):
+                    around: Iterable[Scope] = project.methods_storing(outer, expr.name)
+                else:
+                    around = project.scopes_in(outer)
+                for method in around:
                     for binding in method.bindings.get(name, ()):
                         if isinstance(binding.source, ir.Expr):
                             yield Unknown(binding.source, method)
@@ -154,9 +159,9 @@ class Subjects:
 
 
 def _is_never_stored(name: str, scope: Scope) -> bool:
-    """JavaScript reads most arguments as fields, and a search of every function for each is slow."""
+    """A search of every function for each field that is read is slow."""
     text = scope.file.text
-    return scope.file.language == "javascript" and not any(f"{name}{sign}" in text for sign in _STORES)
+    return not any(f"{name}{sign}" in text for sign in _STORES)
 
 
 def _identity(subject: Unknown) -> tuple[Scope, ir.Span]:

@@ -221,6 +221,7 @@ JUDGES: dict[type, dict[str, Judge]] = {
         **_all(demands, "model_calls prediction_fields model_makers dataset_loaders search_calls"),
         "objects": _field_roles,
         "baseline": findings_baseline,
+        "exhaustive": _on,
     },
     policy.Switch: {
         **_all(fixed, "name value unset"),
