@@ -2,13 +2,14 @@
 
 import re
 from collections.abc import Callable
-from functools import cache
+from functools import cache, partial
 from typing import Literal
 
-from tree_sitter import Language, Node, Parser, Query, QueryCursor
+from tree_sitter import Language, Node, Parser, Query, QueryCursor, Range
 
 from evalproctor.core.errors import InputError
 from evalproctor.syntax import ir
+from evalproctor.syntax.depth import is_plain
 from evalproctor.syntax.javascript_definitions import annotation
 from evalproctor.syntax.javascript_modules import ModuleLowering
 from evalproctor.syntax.javascript_nodes import (
@@ -31,6 +32,7 @@ _ASSIGNMENTS = frozenset({"assignment_expression", "augmented_assignment_express
 _LARGEST = 2_000_000
 _LARGE_BUNDLE = 200_000
 _LONG_LINE = 1000
+_FEWEST_NODES = 40
 _BUNDLER = re.compile(r"__webpack_require__\(|\bvar __(?:commonJS|toESM|esm) = |\bparcelRequire\b")
 _PACKED = re.compile(r"[;})][a-z]|=>[^ ]")
 # The grammar predates `export type *`, and the variance of a type's parameters.
@@ -96,7 +98,7 @@ def _lines(comment: Node) -> list[ir.Span]:
 def parse_javascript(source: str, dialect: Dialect) -> ir.Module:
     root = _syntax_tree(source, dialect)
     comments = QueryCursor(_comment_query(dialect)).captures(root).get("comment", [])
-    body = _StatementLowering(source).statement(root)
+    body = (_Deferring(source, dialect) if is_plain(root) else _StatementLowering(source)).statement(root)
     return ir.Module(
         span(root), body, sorted(line for node in comments for line in _lines(node)), _damaged_lines(root)
     )
@@ -287,6 +289,29 @@ class _StatementLowering(ModuleLowering):
         if handler := node.child_by_field_name("handler"):
             result.handlers.append(ir.Block(span(handler), self._body(handler)))
         return [result]
+
+
+class _Deferring(_StatementLowering):
+    """Lowers the body of an outermost function when it is first used."""
+
+    def __init__(self, source: str, dialect: Dialect) -> None:
+        super().__init__(source)
+        self._dialect, self._data = dialect, source.encode(errors="replace")
+
+    def put_off(self, body: Node) -> Callable[[], Node] | None:
+        if self.function_depth or body.type != "statement_block" or body.descendant_count < _FEWEST_NODES:
+            return None
+        # Holding the node instead would keep the file's whole tree in memory.
+        return partial(self._block_at, body.range)
+
+    def _block_at(self, place: Range) -> Node:
+        root = Parser(_language(self._dialect), included_ranges=[place]).parse(self._data).root_node
+        # Alone, a block can read as an object.
+        if root.has_error or [child.type for child in root.named_children] != ["statement_block"]:
+            root = _syntax_tree(self.source, self._dialect)
+        brace = root.descendant_for_byte_range(place.start_byte, place.start_byte + 1)
+        assert brace and brace.parent
+        return brace.parent
 
 
 class _Skimming(_StatementLowering):

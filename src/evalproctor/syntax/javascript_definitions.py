@@ -1,10 +1,13 @@
 """Lowers functions, classes, and the types that declare an object's fields."""
 
 from abc import ABC
+from collections.abc import Callable
+from functools import partial
 
 from tree_sitter import Node
 
 from evalproctor.syntax import ir
+from evalproctor.syntax.depth import at_any_depth
 from evalproctor.syntax.javascript_expressions import ExpressionLowering
 from evalproctor.syntax.javascript_nodes import (
     FUNCTION_LITERALS,
@@ -54,6 +57,8 @@ def _sequence_of(node: Node) -> ir.Expr | None:
 
 
 class DefinitionLowering(ExpressionLowering, ABC):
+    function_depth = 0
+
     def function(self, node: Node, name: str) -> ir.Function:
         at, outer = span(node), (self.names, self.hoisted)
         self.names, self.hoisted = Names(), []
@@ -62,16 +67,34 @@ class DefinitionLowering(ExpressionLowering, ABC):
         for part in [only] if only else parts_of(node.child_by_field_name("parameters")):
             self._parameter(part, function)
         body = node.child_by_field_name("body")
-        if body is None or body.type == "statement_block":
-            statements = self.function_body(body)
-        else:
-            statements = [ir.Return(span(body), self.expression(body))]
-        borrowed = sorted(self.names.assigned - self.names.declared)
-        function.body = [*self.hoisted, *function.body, *statements]
-        if borrowed:
-            function.body.insert(0, ir.Outer((*at[:2], *at[:2]), borrowed))
+        head, names = [*self.hoisted, *function.body], self.names
         self.names, self.hoisted = outer
+        if body and (find := self.put_off(body)):
+            function.defer(partial(at_any_depth, lambda: self._with_body(at, head, names, find())), "body")
+        else:
+            function.body = self._with_body(at, head, names, body).body
         return function
+
+    def _with_body(self, at: ir.Span, head: list[ir.Stmt], names: Names, body: Node | None) -> ir.Function:
+        """`head` unpacks the parameters, and `names` holds them."""
+        outer, self.names, self.hoisted = (self.names, self.hoisted), names, []
+        self.function_depth += 1
+        try:
+            if body is None or body.type == "statement_block":
+                statements = self.function_body(body)
+            else:
+                statements = [ir.Return(span(body), self.expression(body))]
+            statements = [*self.hoisted, *head, *statements]
+        finally:
+            self.names, self.hoisted = outer
+            self.function_depth -= 1
+        if borrowed := sorted(names.assigned - names.declared):
+            statements.insert(0, ir.Outer((*at[:2], *at[:2]), borrowed))
+        return ir.Function(at, "", [], statements, [])
+
+    def put_off(self, body: Node) -> Callable[[], Node] | None:
+        """For a body that can wait until it is used, the way to find it again."""
+        return None
 
     def function_body(self, block: Node | None) -> list[ir.Stmt]:
         return self.statement(block)

@@ -58,6 +58,7 @@ _READS_A_FILE = frozenset(
 _STARTS_A_PROCESS = frozenset({"execSync", "execFile", "execFileSync", "spawn", "spawnSync", "execa"})
 _LOOPS = frozenset({"map", "flatMap", "filter", "forEach", "some", "every"})
 _SEARCHES = frozenset({"find", "findLast", "findIndex"})
+_MAP = re.compile(r"Map\b")
 _NEW_MAP = re.compile(r"\b(\w++)\s*+(?::[^=;\n]{1,200}+)?=\s*+new Map\b|\b(\w++)\??: (?:Readonly)?Map<")
 _PATTERN_NAME = re.compile(r"(?i:regexp?|pattern|(?<![a-z])r[ex]_?)$|R[ex]$")
 
@@ -95,11 +96,8 @@ def _table_of(at: ir.Span, pairs: ir.Expr) -> ir.Expr | None:
 class IdiomLowering(Lowering, ABC):
     @cached_property
     def _maps(self) -> set[str]:
-        return (
-            {made or typed for made, typed in _NEW_MAP.findall(self.source)}
-            if "Map" in self.source
-            else set()
-        )
+        near = (self.source[max(0, at.start() - 300) : at.end() + 1] for at in _MAP.finditer(self.source))
+        return {made or typed for text in near for made, typed in _NEW_MAP.findall(text)}
 
     def iterated(self, source: ir.Expr) -> ir.Expr:
         """A loop over a `Map` gets its entries."""

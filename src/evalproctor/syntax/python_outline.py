@@ -6,9 +6,10 @@ from collections.abc import Iterator
 from tree_sitter import Node
 
 from evalproctor.syntax import ir
+from evalproctor.syntax.depth import is_plain
 from evalproctor.syntax.outline import Definition, Imported, Outline, outline_of
 from evalproctor.syntax.python import StatementLowering, parse_python
-from evalproctor.syntax.python_tree import is_plain, parse_tree
+from evalproctor.syntax.python_tree import parse_tree
 
 _IMPORT = re.compile(rb"import\b")
 

@@ -7,10 +7,10 @@ from itertools import accumulate
 from tree_sitter import Range
 
 from evalproctor.syntax import ir
-from evalproctor.syntax.depth import at_any_depth
+from evalproctor.syntax.depth import at_any_depth, is_plain
 from evalproctor.syntax.outline import Definition
 from evalproctor.syntax.python import StatementLowering, parse_python
-from evalproctor.syntax.python_tree import damage, is_plain, parse_lines, parse_tree
+from evalproctor.syntax.python_tree import damage, parse_lines, parse_tree
 
 _FEWEST_LINES = 3
 

@@ -11,8 +11,6 @@ _TYPE_PARAMETERS = re.compile(
     rb"^([ \t]*(?:async def|def|class|type) \w+\[)((?:[^\[\]]|\[(?:[^\[\]]|\[[^\[\]]*+\])*+\])++)(?=\])",
     re.MULTILINE,
 )
-_SAFE_DEPTH = 160
-"""Levels of the tree that can always be lowered within `depth.FRAMES`."""
 
 
 def _blank(match: re.Match[bytes]) -> bytes:
@@ -46,18 +44,6 @@ def parse_function(source: bytes, place: Range) -> Node:
     keyword = root.descendant_for_byte_range(place.start_byte, place.start_byte + 1)
     assert keyword and keyword.parent and keyword.parent.type == "function_definition"
     return keyword.parent
-
-
-def is_plain(root: Node) -> bool:
-    """Whether the tree is whole and shallow, so that lowering any part of it cannot fail."""
-    pending = [(root, _SAFE_DEPTH)]
-    while pending:
-        node, room = pending.pop()
-        if not room or node.has_error:
-            return False
-        # A level of nesting takes two nodes at the least, so a small subtree cannot be deep.
-        pending += [(child, room - 1) for child in node.named_children if child.descendant_count > 2 * room]
-    return True
 
 
 def damage(root: Node) -> list[Node]:
