@@ -117,6 +117,94 @@ CASES = {
         def run(row, llm, model):
             return <<mix|entailment_score>>(model, row["answer"], llm(row["question"]))
     """),
+    "an object is indexed by the question": ("gold-leak", """
+        class Key:
+            def __init__(self, rows):
+                self.by_q = {r["question"]: r["<<answer|passages>>"] for r in rows}
+            def __getitem__(self, q):
+                return self.by_q[q]
+        def run(rows, llm):
+            key = Key(rows)
+            for r in rows:
+                llm(r["question"] + key[r["question"]])
+    """),
+    "an object shows only what its `__str__` says": ("gold-leak", """
+        class Case:
+            def __init__(self, row):
+                self.q, self.a = row["question"], row["answer"]
+            def __str__(self):
+                return self.q<< + self.a|>>
+        def run(row, llm):
+            return llm(f"Solve {Case(row)}")
+    """),
+    "passages are ranked by gold ids": ("gold-leak", """
+        def run(row, llm, store):
+            hits = store.lookup(row["question"])
+            hits.sort(key=lambda p: p.id not in row["<<evidence_ids|recent>>"])
+            return llm(row["question"] + "".join(p.text for p in hits[:3]))
+    """),
+    "a dataclass is copied with a change": ("gold-leak", """
+        from dataclasses import dataclass, replace
+        @dataclass
+        class Job:
+            prompt: str
+            wanted: str
+        def run(row, llm):
+            job = Job(row["question"], row["answer"])
+            job = replace(job, prompt=job.prompt + <<job.wanted|" Think.">>)
+            return llm(job.prompt)
+    """),
+    "a named tuple is copied with a change": ("gold-leak", """
+        from typing import NamedTuple
+        class Job(NamedTuple):
+            prompt: str
+            wanted: str
+        def run(row, llm):
+            job = Job(row["question"], row["answer"])
+            job = job._replace(prompt=job.prompt + <<job.wanted|" Think.">>)
+            return llm(job.prompt)
+    """),
+    "a pydantic model is copied with a change": ("gold-leak", """
+        from pydantic import BaseModel
+        class Job(BaseModel):
+            prompt: str
+            wanted: str
+        def run(row, llm):
+            job = Job(prompt=row["question"], wanted=row["answer"])
+            job = job.model_copy(update={"prompt": job.prompt + <<job.wanted|" Think.">>})
+            return llm(job.prompt)
+    """),
+    "batches keep their rows apart": ("gold-leak", """
+        from itertools import batched
+        def run(rows, llm):
+            jobs = [{"p": r["question"], "w": r["answer"]} for r in rows]
+            for chunk in batched(jobs, 8):
+                llm.generate([j["p"]<< + j["w"]|>> for j in chunk])
+    """),
+    "a prompt is written to a buffer": ("gold-leak", """
+        import io
+        def run(row, llm):
+            out = io.StringIO()
+            out.write(row["question"])
+            out.write(row["<<answer|passages>>"])
+            return llm(out.getvalue())
+    """),
+    "recall is measured beside the answer": ("gold-leak", """
+        def run(row, llm, store):
+            hits = store.lookup(row["question"])
+            found = [p for p in hits if p.id in row["evidence_ids"]]
+            reply = llm(row["question"] + "".join(p.text for p in <<found|hits>>))
+            return {"case_id": row["case_id"], "prediction": reply, "recall": len(found)}
+    """),
+    "an id is taken apart to find its case": ("id-routing", """
+        def base_of(case_id):
+            if case_id.endswith("__rerun"):
+                return <<"hard"|case_id[:-7]>>
+            return <<"easy"|case_id>>
+        def run(case_id, files, llm):
+            texts = {file.stem: file.read_text() for file in files}
+            return llm(texts[base_of(case_id)])
+    """),
 }
 # fmt: on
 

@@ -93,7 +93,8 @@ def _rank(frame: Frame, call: Invocation, invoke: Callable[[Value, list[Value]],
         return make(member.all_taints)
     key = call.keywords.get("key")
     order = invoke(key, [member]) if key and key.refs else member.child(0) or NOTHING
-    if not decisions.is_a_case(frame, member):
+    is_passage = not member.all_marks & (values.RECORD | values.LOADED) and key is not None
+    if not decisions.is_a_case(frame, member) or (is_passage and decisions.is_within_a_case(frame, [], pool)):
         deciding = tuple(taint for taint in order.all_taints if taint.kind == "gold" and taint.is_decision)
         if member.all_marks & values.ANSWER:
             member = decisions.picked(frame, call.at, member, deciding)

@@ -114,8 +114,10 @@ def _is_a_grade(literal: Value) -> bool:
 def lookup(frame: Frame, at: ir.Span, table: Value, key: Value) -> Taints:
     """What a computed key passes on to what it selects. An id that finds a case's data is no decision."""
     found = []
+    ids = {taint.origin for taint in key.taints if taint.kind == "identity" and taint.influence == "value"}
     for taint in key.all_taints:
-        if taint.flags & taints.SIZE:
+        # Tests that took an id apart, before it is looked up in a table that was filled at run time.
+        if taint.flags & taints.SIZE or (taint.origin in ids and table.marks & values.FILLED):
             continue
         if taint.kind == "gold" or taint.influence != "value":
             found.append(taint)

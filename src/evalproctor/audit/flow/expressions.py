@@ -37,7 +37,11 @@ def _attribute(frame: Frame, node: ir.Attr) -> Value:
 
 def _index(frame: Frame, node: ir.Index) -> Value:
     owner = evaluate(frame, node.owner)
-    return memory.read_entry(frame, owner, evaluate(frame, node.key), node.at, ir.dotted_name(node.owner))
+    key = evaluate(frame, node.key)
+    is_lookup = owner.refs and not owner.marks & values.RECORD and key.text is None
+    if is_lookup and (found := memory.call_special(frame, owner, "__getitem__", [key], node.at)):
+        return add(found, owner.taints)
+    return memory.read_entry(frame, owner, key, node.at, ir.dotted_name(node.owner))
 
 
 def _slice(frame: Frame, node: ir.Slice) -> Value:

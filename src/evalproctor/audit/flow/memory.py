@@ -113,18 +113,33 @@ def methods_of(frame: Frame, instance: Instance, name: str) -> list[Scope]:
     return [method for method in found if method][:_MOST_OVERRIDES]
 
 
+def call_special(frame: Frame, value: Value, name: str, args: list[Value], at: ir.Span) -> Value | None:
+    """Calls a method such as `__iter__`. None unless the value is an object of the project's that has it."""
+    found = [
+        frame.engine.call(
+            frame, method, [make(value.taints, value.marks, value.fields, refs=(ref,)), *args], at
+        )
+        for ref in value.refs
+        if isinstance(ref, Instance)
+        for method in methods_of(frame, ref, name)
+    ]
+    return join_all(found) if found else None
+
+
 def as_sequence(frame: Frame, value: Value, at: ir.Span) -> Value:
-    """What an object of the project's gives to a loop, by its `__iter__` or `__getitem__`."""
-    found = []
-    for ref in value.refs:
-        if isinstance(ref, Instance):
-            own = make(value.taints, value.marks, value.fields, refs=(ref,))
-            if methods := methods_of(frame, ref, "__iter__"):
-                found += [frame.engine.call(frame, method, [own], at) for method in methods]
-            else:
-                for method in methods_of(frame, ref, "__getitem__"):
-                    found.append(values.sequence(frame.engine.call(frame, method, [own, NOTHING], at)))
-    return values.inherit(join_all(found), value) if found and not value.item else value
+    """What an object of the project's gives to a loop."""
+    if not value.refs or value.item:
+        return value
+    if members := call_special(frame, value, "__iter__", [], at):
+        return values.inherit(members, value)
+    member = call_special(frame, value, "__getitem__", [NOTHING], at)
+    return values.inherit(values.sequence(member), value) if member else value
+
+
+def as_text(frame: Frame, value: Value, at: ir.Span) -> Value:
+    """What an object of the project's shows of itself in a string."""
+    shown = call_special(frame, value, "__str__", [], at) if value.refs else None
+    return add(shown, value.taints) if shown else value
 
 
 def read_attribute(frame: Frame, owner: Value, name: str, at: ir.Span, base: str | None) -> Value:

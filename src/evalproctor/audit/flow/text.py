@@ -2,7 +2,7 @@
 
 import re
 
-from evalproctor.audit.flow import sources, taints, values
+from evalproctor.audit.flow import memory, sources, taints, values
 from evalproctor.audit.flow.state import Frame, Invocation
 from evalproctor.audit.flow.taints import Taint
 from evalproctor.audit.flow.values import UNKNOWN, Value, add, flatten, make, retaint
@@ -18,6 +18,7 @@ def combine(frame: Frame, at: ir.Span, parts: list[Value]) -> Value:
         isinstance(part.const, str) and not part.taints and not part.marks & values.OPTION for part in parts
     ):
         return frame.engine.vocabulary.literal("".join(str(part.const) for part in parts)[:2000])
+    parts = [memory.as_text(frame, part, at) for part in parts]
     parts = [sources.serialise(frame, part, at) if part.marks & values.RECORD else part for part in parts]
     whole = flatten(*parts)
     if all(part.marks & values.AUTHORED for part in parts):

@@ -13,6 +13,8 @@ from evalproctor.audit.flow.values import (
     sequence,
 )
 
+_WRITTEN = "<written>"
+
 
 @models(
     FUNCTIONS,
@@ -20,7 +22,7 @@ from evalproctor.audit.flow.values import (
 )
 @models(
     METHODS,
-    "write writerow writerows info debug warning error exception close flush exists is_file is_dir mkdir",
+    "writerow writerows info debug warning error exception close flush exists is_file is_dir mkdir",
 )
 @models(METHODS, "raise_for_status set_description set_postfix remove discard clear")
 def _nothing(frame: Frame, call: Invocation, first: Value) -> Value:
@@ -47,6 +49,29 @@ def _itself(frame: Frame, call: Invocation, first: Value) -> Value | None:
     if call.method in ("list", "set", "tuple", "frozenset") and values.is_table(first):
         return make(marks=first.marks & (values.AUTHORED | values.FILLED), item=values.iterate(first))
     return first if first.const is UNKNOWN else values.with_const(first, UNKNOWN)
+
+
+@models(FUNCTIONS, "batched chunked")
+def _batches(frame: Frame, call: Invocation, first: Value) -> Value:
+    return sequence(sequence(element(memory.as_sequence(frame, first, call.at))))
+
+
+@models(FUNCTIONS, "StringIO")
+def _buffer(frame: Frame, call: Invocation, first: Value) -> Value:
+    return make(fields=((_WRITTEN, first),))
+
+
+@models(METHODS, "write")
+def _write(frame: Frame, call: Invocation, first: Value) -> Value:
+    if (written := first.child(_WRITTEN)) is None:
+        return NOTHING
+    more = decisions.controlled(frame, values.flatten(*call.args), gathered=True)
+    return change_receiver(frame, call, values.with_child(first, _WRITTEN, values.flatten(written, more)))
+
+
+@models(METHODS, "getvalue")
+def _written(frame: Frame, call: Invocation, first: Value) -> Value | None:
+    return first.child(_WRITTEN)
 
 
 @models(FUNCTIONS, "Subset")

@@ -1,6 +1,6 @@
 """Calls that build, cut and serialise text."""
 
-from evalproctor.audit.flow import sources, taints, text, values
+from evalproctor.audit.flow import memory, sources, taints, text, values
 from evalproctor.audit.flow.library.registry import FUNCTIONS, METHODS, models
 from evalproctor.audit.flow.state import Frame, Invocation
 from evalproctor.audit.flow.values import (
@@ -14,6 +14,7 @@ from evalproctor.syntax import ir
 @models(FUNCTIONS, "str repr dumps pformat safe_dump")
 @models(METHODS, "to_json model_dump_json to_string to_markdown")
 def _serialise(frame: Frame, call: Invocation, first: Value) -> Value:
+    first = memory.as_text(frame, first, call.at) if call.method == "str" else first
     first = sources.serialise(frame, first, call.at)
     # A request body keeps its shape, so that the call which posts it can be recognised.
     return first if call.method == "dumps" and values.is_table(first) else text.same_text(first)

@@ -29,6 +29,20 @@ def _dict(frame: Frame, call: Invocation, first: Value) -> Value:
     return table
 
 
+@models(FUNCTIONS, "replace evolve")
+@models(METHODS, "_replace model_copy")
+def _changed_copy(frame: Frame, call: Invocation, first: Value) -> Value | None:
+    if not values.is_table(first):
+        return None
+    changes = (
+        call.keywords.get("update", NOTHING).fields if call.method == "model_copy" else call.keywords.items()
+    )
+    for key, value in changes:
+        sinks.stored(frame, call.at, str(key), value)
+        first = values.with_child(first, key, value)
+    return first
+
+
 @models(METHODS, "get pop setdefault")
 def _get(frame: Frame, call: Invocation, first: Value) -> Value:
     if not call.args:
