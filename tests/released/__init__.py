@@ -1,0 +1,1 @@
+"""What each release promised, as that release itself wrote it down. See docs/compatibility.md."""
