@@ -235,7 +235,7 @@ def test_many_tests_of_one_field_are_followed_as_one(audit):
 
 
 def test_a_read_that_spreads_too_far_is_listed_as_unchecked(audit, monkeypatch):
-    steps = "    hint = hint.strip()\n" * 9
+    steps = "    hint = hint.strip()\n" * 30
     code = f"def run(row, llm):\n    hint = row['answer']\n{steps}    return llm(row['question'] + hint)\n"
     monkeypatch.setattr(memory, "MOST_STEPS", (5, 5))
     assert flagged(audit, code) == [("gold-leak", "error")]

@@ -182,9 +182,10 @@ class _Imports:
 
     def __init__(self, files: Sequence[SourceFile], candidates: set[SourceFile]) -> None:
         self._candidates = candidates
+        self._names = {file: _module_name(file) for file in files if file.language}
+        self._last_parts = {self._names.get(file, ())[-1:] for file in candidates}
         self._by_ending: dict[ModuleName, list[SourceFile]] = defaultdict(list)
-        for file in files:
-            name = _module_name(file) if file.language else ()
+        for file, name in self._names.items():
             for start in range(len(name)):
                 self._by_ending[name[start:]].append(file)
 
@@ -192,7 +193,7 @@ class _Imports:
         pending, reached = list(importers), set[SourceFile]()
         while pending:
             importer = pending.pop()
-            for name in _imported_names(importer):
+            for name in _imported_names(importer, self._last_parts):
                 found = self._candidates.intersection(self._resolve(name, importer)) - reached
                 reached |= found
                 pending += found
@@ -201,7 +202,7 @@ class _Imports:
     def _resolve(self, name: ModuleName, importer: SourceFile) -> list[SourceFile]:
         options = self._by_ending.get(name, [])
         folder = tuple(importer.project_path.split("/")[:-1])
-        beside = [f for f in options if (base := _module_name(f)[: -len(name)]) == folder[: len(base)]]
+        beside = [f for f in options if (base := self._names[f][: -len(name)]) == folder[: len(base)]]
         # A bare name that is not found beside the importer is a library, unless the search path was changed.
         return beside or (options if len(name) > 1 or "sys.path" in importer.text else [])
 
@@ -210,13 +211,17 @@ def _module_name(file: SourceFile) -> ModuleName:
     return module_parts(PurePosixPath(file.project_path))
 
 
-def _imported_names(file: SourceFile) -> Iterator[ModuleName]:
+def _imported_names(file: SourceFile, endings: Collection[ModuleName]) -> Iterator[ModuleName]:
+    """Leaves out most of those that have none of the endings."""
     if file.language is None:
         return
-    if "import_module" in file.text or "__import__" in file.text:
+    if " import_module " in file.words or " __import__ " in file.words:
         yield from (tuple(name.split(".")) for name in _DYNAMIC_IMPORT.findall(file.text))
     folder = file.project_path.split("/")[:-1]
     for one in file.outline.imports:
+        last = one.module.rpartition(".")[2]
+        if last and (last,) not in endings and (one.member,) not in endings:
+            continue
         base = folder[: len(folder) - one.level + 1] if one.level else []
         name = (*base, *filter(None, one.module.split(".")))
         yield from (name, (*name, one.member)) if one.member else (name,)

@@ -27,7 +27,7 @@ def skim_python(text: str) -> Outline | None:
         "" if token[0] == "#" else "(" + "\n" * token.count("\n") + ")" if "\n" in token else "0"
         for token in pieces[1::2]
     ]
-    code = "\n" + "".join(pieces)
+    code = "\n" + "".join(pieces).replace("[", "(").replace("{", "(").replace("]", ")").replace("}", ")")
     if any(sign in code for sign in _UNCLEAR) or _open_brackets(code, 0, len(code)):
         return None
     try:
@@ -37,15 +37,13 @@ def skim_python(text: str) -> Outline | None:
 
 
 def _open_brackets(code: str, start: int, end: int) -> int:
-    count = code.count
-    opened = count("(", start, end) + count("[", start, end) + count("{", start, end)
-    return opened - count(")", start, end) - count("]", start, end) - count("}", start, end)
+    return code.count("(", start, end) - code.count(")", start, end)
 
 
 @cache
 def _line_within(indent: int) -> re.Pattern[str]:
     """The start of a line that is indented no further, and closes no bracket."""
-    return re.compile(rf"\n {{0,{indent}}}+(?=[^\s)\]}}])")
+    return re.compile(rf"\n {{0,{indent}}}+(?=[^\s)])")
 
 
 def _statements(code: str, start: int, end: int, indent: int) -> Iterator[tuple[int, int, int]]:

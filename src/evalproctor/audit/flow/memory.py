@@ -10,6 +10,7 @@ from evalproctor.audit.flow.values import NOTHING, UNKNOWN, Value, add, either, 
 from evalproctor.syntax import ir
 
 ENVIRONMENT = External("os.environ")
+_NEAR_STEPS = 12
 MOST_STEPS = (120_000, 50_000)
 """How often sure reads, and guessed ones, may be handed on in all. After that each has only its own share."""
 STEPS_OF_ANY_READ = 1_000
@@ -34,7 +35,9 @@ def _within_budget(frame: Frame, value: Value) -> Value:
     notes = frame.engine.notes
     spent = set()
     for read in dict.fromkeys(
-        (taint.origin, bool(taint.flags & taints.GUESSED)) for taint in value.all_taints
+        (taint.origin, bool(taint.flags & taints.GUESSED))
+        for taint in value.all_taints
+        if not _is_near(taint)
     ):
         notes.steps[read] = steps = notes.steps.get(read, 0) + 1
         notes.all_steps[read[1]] += 1
@@ -43,7 +46,14 @@ def _within_budget(frame: Frame, value: Value) -> Value:
             notes.spread[read[0]] = None
     if not spent:
         return value
-    return retaint(value, lambda t: None if (t.origin, bool(t.flags & taints.GUESSED)) in spent else t)
+    return retaint(
+        value, lambda t: t if _is_near(t) or (t.origin, bool(t.flags & taints.GUESSED)) not in spent else None
+    )
+
+
+def _is_near(taint: taints.Taint) -> bool:
+    """Most shortcuts are a few sure steps long, and those are followed whatever has been spent."""
+    return taint.trail.length <= _NEAR_STEPS and not taint.flags & taints.GUESSED
 
 
 def as_setting(value: Value) -> Value:
