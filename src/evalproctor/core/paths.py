@@ -1,9 +1,11 @@
-"""How paths are written in reports and matched against a policy."""
+"""How paths are written in reports, and kept inside their folders."""
 
 import os
 from collections.abc import Sequence
 from functools import lru_cache
 from pathlib import Path
+
+from evalproctor.core.errors import InputError
 
 PathName = str | os.PathLike[str]
 
@@ -33,6 +35,22 @@ def _way_in(folder: str, base: str) -> str | None:
         return None
     way = os.path.relpath(folder, base)
     return "" if way == os.curdir else way.replace(os.sep, "/") + "/"
+
+
+def is_inside(path: Path, folder: Path) -> bool:
+    """Links are followed."""
+    return Path(os.path.realpath(path)).is_relative_to(os.path.realpath(folder))
+
+
+def member(folder: Path, name: str) -> Path:
+    """A stored file of a folder that may be a stranger's, to read or to write. It may be absent."""
+    file = folder / name
+    if not is_inside(file, folder):
+        advice = "put the file itself there"
+        raise InputError("is a link that leads out of its folder", advice=advice, path=relative(file))
+    if os.path.exists(file) and not os.path.isfile(file):  # Opening a pipe would wait for ever.
+        raise InputError("is not a regular file", path=relative(file))
+    return file
 
 
 def repository_top(folder: Path) -> Path | None:
