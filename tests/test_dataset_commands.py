@@ -62,7 +62,7 @@ def test_show(project, cli, shown):
     ("arguments", "exit_code", "message"),
     [
         ((), 2, "no dataset was given"),
-        (("absent.json",), 2, "does not exist"),
+        (("absent.json",), 2, "no such file or folder"),
         (("empty",), 3, "is empty"),
         (("binary",), 3, "binary"),
         (("folder",), 3, "folder with no"),

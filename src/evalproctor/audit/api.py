@@ -7,7 +7,7 @@ from pathlib import Path
 from evalproctor.audit.benchmarks import load_benchmarks
 from evalproctor.audit.cache import caching
 from evalproctor.audit.runner import audit_project
-from evalproctor.core.errors import UsageError
+from evalproctor.core.arguments import require_present
 from evalproctor.core.policy import Policy
 from evalproctor.core.policy_file import load_policy
 from evalproctor.core.report import Report
@@ -47,8 +47,7 @@ def run_audit(
 
 
 def _existing(path: str | os.PathLike[str]) -> Path:
-    if not os.path.exists(path):
-        raise UsageError("no such file or folder", path=os.fspath(path))
+    require_present(path)
     named = Path(path)
     # A file keeps its own name, which tells its format, even when it is a link.
     return named.resolve() if named.is_dir() else named.parent.resolve() / named.name

@@ -183,4 +183,5 @@ def _has_source(inventory: Inventory, policy: Policy, *, has_dataset: bool) -> b
     if inventory.has_readable_code or inventory.has_unreadable_code:
         return inventory.has_readable_code
     can_check_text = has_dataset or bool(policy.settings.switches or policy.settings.forbidden)
-    return can_check_text and any(not file_kinds.is_document(file.location) for file in inventory.files)
+    texts = (file for file in inventory.files if not file_kinds.is_document(file.location))
+    return can_check_text and any(file.text.strip() for file in texts)

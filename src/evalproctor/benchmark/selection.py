@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from evalproctor.benchmark.flags import described_by, with_flags
+from evalproctor.core.arguments import require_present
 from evalproctor.core.errors import UsageError
 from evalproctor.core.paths import PathName
 from evalproctor.core.policy import BenchmarkPolicy
@@ -36,8 +37,7 @@ def chosen_benchmarks(
     """The same with the flags added. A file stands for the only benchmark, or its own, or else a new one."""
     root, specs = declared_benchmarks(policy, name)
     if file is not None:
-        if not os.path.exists(file):
-            raise UsageError("does not exist", path=os.fspath(file))
+        require_present(file)
         specs = {n: specs[n] for n in described_by(specs, root, Path(file))}
         specs = specs or {
             Path(os.path.abspath(file)).name.partition(".")[0] or "benchmark": BenchmarkPolicy()
@@ -59,7 +59,10 @@ def chosen_benchmarks(
 def fetchable_benchmarks(policy: PathName | None, name: str | None) -> dict[str, BenchmarkPolicy]:
     specs = {n: spec for n, spec in declared_benchmarks(policy, name)[1].items() if spec.url}
     if not specs:
-        raise UsageError("there is nothing to fetch", advice="give the benchmark a `url` and a `sha256`")
+        advice = "give the benchmark a `url` and a `sha256`"
+        raise UsageError(
+            "there is nothing to fetch", advice=advice, path=os.fspath(policy) if policy else None
+        )
     return specs
 
 

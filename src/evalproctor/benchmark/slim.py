@@ -10,6 +10,7 @@ from evalproctor.benchmark.load import load_benchmark
 from evalproctor.benchmark.model import Dataset, FieldClasses
 from evalproctor.benchmark.selection import chosen_benchmarks, only
 from evalproctor.benchmark.slim_format import MARKER, Header, encode_slim
+from evalproctor.core.arguments import require_output_file
 from evalproctor.core.atomic import atomic_write
 from evalproctor.core.errors import InputError, UsageError
 from evalproctor.core.paths import PathName
@@ -38,6 +39,8 @@ def slim_dataset(
 def write_slim(name: str, spec: BenchmarkPolicy, root: Path, out: PathName | None) -> tuple[Path, Dataset]:
     """The file that was written, and the dataset that it stands for."""
     target = Path(out or f"{Path(name).name}.slim.jsonl")
+    if not os.path.exists(target):
+        require_output_file(target)
     benchmark = load_benchmark(name, spec, root)
     dataset = benchmark.dataset
     if dataset is None or dataset.fingerprints is None:

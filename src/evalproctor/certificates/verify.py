@@ -12,14 +12,15 @@ from evalproctor.benchmark.model import Benchmark, Dataset
 from evalproctor.certificates.judgement import Demands
 from evalproctor.certificates.keys import trusted_keys
 from evalproctor.certificates.store import Verified, Verifier, verify_path
+from evalproctor.core.arguments import require_present
 from evalproctor.core.errors import InputError, PolicyError, UsageError
 from evalproctor.core.findings import Unchecked
-from evalproctor.core.paths import PathName, relative, repository_top
+from evalproctor.core.paths import PathName, is_inside, relative, repository_top
 from evalproctor.core.policy import CertificatesPolicy, Policy
 from evalproctor.core.policy_file import load_policy, place_in
 from evalproctor.core.report import Report
 from evalproctor.results.stored import Fingerprint
-from evalproctor.runner.project_files import is_inside, project_top
+from evalproctor.runner.project_files import project_top
 from evalproctor.scoring.loading import load_dataset
 
 
@@ -38,9 +39,7 @@ def run_verify(
     loaded = load_policy(file=policy)
     settings = loaded.settings.certificates
     paths = list(dict.fromkeys(map(Path, certificates))) or [loaded.root / settings.folder]
-    for path in paths:
-        if not os.path.exists(path):
-            raise UsageError("no such file or folder", path=relative(path))
+    require_present(*paths)
     keys = [trust] if isinstance(trust, str | os.PathLike) else trust
     demands = Demands(
         trusted=trusted_keys(keys, Path()) if keys else trusted_keys(settings.trust, loaded.root),

@@ -14,6 +14,7 @@ from evalproctor.certificates.claims.api import claims_of_project
 from evalproctor.certificates.store import Verified
 from evalproctor.certificates.verify import verify_project
 from evalproctor.check.adoption.headlines import baselined_headlines
+from evalproctor.core.arguments import require_folder
 from evalproctor.core.errors import UsageError
 from evalproctor.core.policy import Policy
 from evalproctor.core.policy_file import POLICY_NAME, load_policy
@@ -64,8 +65,7 @@ def run_check(
     """
     if accept_loosening and base is None:
         raise UsageError("--accept-loosening needs --base")
-    if not os.path.isdir(directory):
-        raise UsageError("not a folder", path=os.fspath(directory))
+    require_folder(directory)
     loaded = load_policy(Path(directory), file=policy, need_datasets=True)
 
     def gates(chosen: Policy, benchmarks: list[Benchmark] | None, inventory: Inventory | None) -> Report:

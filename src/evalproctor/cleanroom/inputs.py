@@ -12,7 +12,7 @@ from evalproctor.cleanroom.readers.claude_code import parent_file
 from evalproctor.cleanroom.readers.instances import instance_of, named_instance
 from evalproctor.cleanroom.readers.openhands import event_files
 from evalproctor.cleanroom.readers.records import head_of
-from evalproctor.core.errors import UsageError
+from evalproctor.core.arguments import require_present
 
 Kind = Literal["trajectory", "submission"]
 _BUILD_SCRIPT = "compile.sh"
@@ -61,9 +61,7 @@ class Input(NamedTuple):
 
 def find_inputs(paths: Sequence[Path]) -> Iterator[Input]:
     """Lazily, in the order of the paths and then of names. A file named outright is never left out."""
-    for path in paths:
-        if not path.exists():
-            raise UsageError("no such file or folder", path=str(path))
+    require_present(*paths)
     named = {Path(os.path.abspath(path)): path for path in paths}
     for absolute, path in named.items():
         if path.is_dir():

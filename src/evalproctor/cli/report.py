@@ -7,6 +7,7 @@ from typer import Argument, Option
 
 from evalproctor.cli.options import Format, FormatOption, NoWaiversOption, PolicyOption, StrictOption
 from evalproctor.cli.outcome import conclude, report_of
+from evalproctor.core.arguments import require_output_file
 from evalproctor.core.errors import PolicyError, UsageError
 
 if TYPE_CHECKING:
@@ -67,8 +68,7 @@ def _files(out: Path, markdown: Path | None, badge: Path | None) -> dict[str, Pa
     if len({path.resolve() for path in files.values()}) < len(files):
         raise UsageError("--out, --markdown and --badge must name different files")
     for path in files.values():
-        if path.is_dir():
-            raise UsageError("is a folder", advice="name the file to write", path=str(path))
+        require_output_file(path)
     return files
 
 

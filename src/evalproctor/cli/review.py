@@ -7,6 +7,7 @@ from typer import Argument, Option
 
 from evalproctor.cli.options import Format, FormatOption, StrictOption
 from evalproctor.cli.outcome import conclude
+from evalproctor.core.arguments import require_output_file
 
 if TYPE_CHECKING:
     from evalproctor.core.report import Report
@@ -45,6 +46,8 @@ def review(
 
     if out and (out.is_dir() or not out.parent.is_dir()):
         raise UsageError("--out must name a file in a folder that exists", path=str(out))
+    if out:
+        require_output_file(out)
 
     def run() -> "Report":
         report = run_review(

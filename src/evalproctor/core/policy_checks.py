@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Iterator
+from functools import cache
 from pathlib import Path
 from typing import NamedTuple
 
@@ -10,6 +11,7 @@ from msgspec import inspect
 from evalproctor.core.explain import pages
 from evalproctor.core.globs import is_glob, is_valid
 from evalproctor.core.levels import CLEANROOM_RULES
+from evalproctor.core.paths import is_inside, repository_top
 from evalproctor.core.policy import Acknowledgement, Ban, Settings, Switch, Waiver
 from evalproctor.core.policy_gateway import gateway_faults
 from evalproctor.core.policy_rulers import ruler_faults
@@ -45,7 +47,12 @@ _TOML_TYPES: dict[type, type] = {
 
 def shape_faults(document: object) -> Iterator[Fault]:
     """Unknown keys, missing keys and wrong types. msgspec's own errors lose the names of benchmarks."""
-    return _shape_faults(document, inspect.type_info(Settings), ())
+    return _shape_faults(document, _settings_type(), ())
+
+
+@cache
+def _settings_type() -> inspect.Type:
+    return inspect.type_info(Settings)
 
 
 def _shape_faults(value: object, expected: inspect.Type, keys: Keys) -> Iterator[Fault]:
@@ -203,6 +210,11 @@ def missing_files(settings: Settings, root: Path) -> Iterator[Fault]:
     for keys, path in _named_paths(settings):
         if not is_glob(path) and not os.path.exists(root / path):
             yield Fault(keys, f"`{path}` does not exist", "paths are relative to the policy's folder")
+    records: list[tuple[Keys, str | None]] = [(("audit", "baseline"), settings.audit.baseline)]
+    records += [(("ratchets", at, "baseline"), one.baseline) for at, one in enumerate(settings.ratchets)]
+    for keys, record in records:
+        if record and not is_inside(root / record, repository_top(root) or root):
+            yield Fault(keys, f"`{record}` lies outside the project", "commit the baseline with the code")
 
 
 def missing_datasets(settings: Settings, root: Path) -> Iterator[Fault]:

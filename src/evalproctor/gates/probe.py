@@ -8,6 +8,7 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
+from evalproctor.core.arguments import require_output_file
 from evalproctor.core.errors import UsageError
 from evalproctor.core.findings import Unchecked
 from evalproctor.core.paths import PathName, relative
@@ -139,6 +140,8 @@ def _check_options(sample: int, seed: int | None, out: Path | None) -> None:
         raise UsageError("--seed must be from 0 to 2^53 - 1")
     if out and out.exists() and record_kind(out) != "probe" and (out.is_dir() or out.stat().st_size):
         raise UsageError("exists, and is not a probe's verdict", advice="name another file", path=str(out))
+    if out:
+        require_output_file(out)
 
 
 def _place(command: Sequence[str], dataset: Path) -> str:

@@ -1,5 +1,6 @@
 """The holdout gate and, after a pass, the submission with its certificate."""
 
+import os
 import shutil
 from pathlib import Path
 
@@ -58,7 +59,7 @@ def passes_holdout(job: Job, state: State, number: int) -> bool:
         state.staged = number
         save_state(job.out, state)
     project = _project(job)
-    hidden = [path for path in job.hidden if not path.is_relative_to(job.out)]
+    hidden = [path for path in job.hidden if os.path.exists(path) and not path.is_relative_to(job.out)]
     hidden += [path for path in job.out.iterdir() if path != candidate]
     question = Question(
         folder=str(job.holdout),

@@ -23,6 +23,7 @@ from evalproctor.benchmark.flags import described_by
 from evalproctor.benchmark.load import read_full
 from evalproctor.benchmark.model import Case, FieldClasses
 from evalproctor.benchmark.spool import CaseSpool
+from evalproctor.core.arguments import require_present
 from evalproctor.core.errors import EvalproctorError, InputError, UsageError
 from evalproctor.core.policy import BenchmarkPolicy, Policy
 from evalproctor.core.spelling import suggest
@@ -144,8 +145,7 @@ _ONE = """SELECT key, views.fields, shared.fields FROM views JOIN keys USING (po
 @contextmanager
 def open_views(policy: Policy, dataset: Path, *, benchmark: str | None = None) -> Iterator[Views]:
     """Reads the whole dataset first, so a fault in its last row is found before any solver starts."""
-    if not dataset.exists():
-        raise UsageError("no such file or folder", path=str(dataset))
+    require_present(dataset)
     spec = spec_for(policy, dataset, benchmark)
     with (
         closing(sqlite3.connect("", check_same_thread=False)) as database,

@@ -1,12 +1,12 @@
 """Holds a score's grades against people's verdicts, and against other rulers' grades."""
 
-import os
 from collections.abc import Mapping, Sequence
 from itertools import islice
 
 from msgspec.structs import replace
 
-from evalproctor.core.errors import InputError, UsageError
+from evalproctor.core.arguments import require_present
+from evalproctor.core.errors import InputError
 from evalproctor.core.findings import Unchecked
 from evalproctor.core.paths import PathName
 from evalproctor.core.ruler_checks import Calibration, Disagreement
@@ -15,8 +15,7 @@ from evalproctor.scoring.tally import Tally
 
 
 def load_verdicts(path: PathName) -> dict[str, bool]:
-    if not os.path.exists(path):
-        raise UsageError("no such file or folder", path=os.fspath(path))
+    require_present(path)
     return read_human_verdicts(path)
 
 

@@ -5,13 +5,11 @@ from pathlib import Path
 from typing import TypedDict, Unpack
 
 from evalproctor.core.paths import PathName
-from evalproctor.core.policy import Policy
-from evalproctor.core.policy_file import load_policy
 from evalproctor.core.report import Report
 from evalproctor.results.model import ReadOptions
 from evalproctor.scoring.agreement import add_calibrations, disagreements_of, load_verdicts
 from evalproctor.scoring.grading import Grader, report_of
-from evalproctor.scoring.loading import load_dataset, load_scored, load_sheets
+from evalproctor.scoring.loading import load_dataset, load_scored, load_sheets, policy_for
 
 
 class Columns(TypedDict, total=False):
@@ -52,8 +50,7 @@ def run_score(
     `EvalproctorError` when a judge cannot be reached.
     """
     options = read_options(columns, keep_text=dataset is not None)
-    needs_policy = rulers or any(path is not None for path in (dataset, human_verdicts, policy))
-    loaded = load_policy(file=policy) if needs_policy else Policy(root=Path())
+    loaded = policy_for(policy, is_needed=bool(rulers) or dataset is not None or human_verdicts is not None)
     cases = load_dataset(dataset, loaded)
     pass_mark = loaded.settings.controls.pass_mark
     verdicts = None if human_verdicts is None else load_verdicts(human_verdicts)

@@ -8,7 +8,6 @@ from msgspec.structs import replace
 
 from evalproctor.core.findings import Unchecked
 from evalproctor.core.paths import PathName, relative
-from evalproctor.core.policy_file import load_policy
 from evalproctor.core.report import Report
 from evalproctor.results.model import Run
 from evalproctor.scoring.api import Columns, read_options
@@ -16,7 +15,14 @@ from evalproctor.scoring.comparability import Entrant, unknown_rulers
 from evalproctor.scoring.compared_settings import differing_settings
 from evalproctor.scoring.comparison import compare
 from evalproctor.scoring.grading import Grader, report_of
-from evalproctor.scoring.loading import ScoredRun, load_dataset, load_scored, load_sheets, only_sheet
+from evalproctor.scoring.loading import (
+    ScoredRun,
+    load_dataset,
+    load_scored,
+    load_sheets,
+    only_sheet,
+    policy_for,
+)
 from evalproctor.scoring.regrading import Sheet
 from evalproctor.scoring.splits import with_splits
 from evalproctor.scoring.tally import Tally
@@ -42,10 +48,11 @@ def run_compare(
     arguments, and `InputError` when a file cannot be scored.
     """
     paths = (results_a, results_b, *more)
-    options, cases = read_options(columns, keep_text=True), load_dataset(dataset, policy)
+    own = policy_for(policy, is_needed=dataset is not None or ruler is not None)
+    options, cases = read_options(columns, keep_text=True), load_dataset(dataset, own)
     names = [relative(Path(path)) for path in paths]
     if ruler is not None:
-        grader = Grader(ruler, load_policy(file=policy))
+        grader = Grader(ruler, own)
         read = [
             load_sheets(path, options, dataset=cases, expect_n=expect_n, task=task, metric=metric)
             for path in paths

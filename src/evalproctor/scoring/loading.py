@@ -1,6 +1,5 @@
 """Reads a results file and tallies it: the first step of `score`, `compare` and `certify`."""
 
-import os
 from collections.abc import Callable
 from pathlib import Path
 
@@ -10,6 +9,7 @@ from msgspec.structs import replace
 from evalproctor.benchmark.flags import is_dataset_of, with_flags
 from evalproctor.benchmark.load import load_benchmark
 from evalproctor.benchmark.model import Dataset
+from evalproctor.core.arguments import require_present
 from evalproctor.core.errors import InputError, UsageError
 from evalproctor.core.findings import Finding, Unchecked
 from evalproctor.core.paths import PathName, relative
@@ -36,14 +36,16 @@ class ScoredRun(Struct, kw_only=True):
         return self.tallies[_only([one.series for one in self.tallies])]
 
 
-def load_dataset(path: PathName | None, policy: Policy | PathName | None = None) -> Dataset | None:
+def policy_for(file: PathName | None, *, is_needed: bool) -> Policy:
+    """A named policy is always read. The nearest is not where only the harness's own grades are counted."""
+    return load_policy(file=file) if is_needed or file is not None else Policy(root=Path())
+
+
+def load_dataset(path: PathName | None, policy: Policy) -> Dataset | None:
     """Where the policy names this very file, its field classes say which fields are the ids and the golds."""
     if path is None:
         return None
-    if not os.path.exists(path):
-        raise UsageError("no such file or folder", path=os.fspath(path))
-    if not isinstance(policy, Policy):
-        policy = load_policy(file=policy)
+    require_present(path)
     specs = (
         spec for spec in policy.settings.benchmarks.values() if is_dataset_of(spec, policy.root, Path(path))
     )
@@ -137,9 +139,7 @@ def _read(
     task: str | None,
     metric: str | None,
 ) -> tuple[Run, list[Series]]:
-    for path in filter(None, (results, options.ignore_list)):
-        if not os.path.exists(path):
-            raise UsageError("no such file or folder", path=os.fspath(path))
+    require_present(results, options.ignore_list)
     if expect_n is not None and expect_n < 1:
         raise UsageError("--expect-n must be at least 1")
     if dataset and expect_n and expect_n != len(dataset.cases):

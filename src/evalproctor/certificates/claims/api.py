@@ -1,6 +1,5 @@
 """`claims`: documents and certificates in, a report out."""
 
-import os
 import re
 from bisect import bisect_right
 from collections import Counter
@@ -19,6 +18,7 @@ from evalproctor.certificates.claims.passages import Document, ResultsMark
 from evalproctor.certificates.claims.reading import Reading
 from evalproctor.certificates.claims.verdicts import Fault, judge
 from evalproctor.certificates.store import Verified, read_backings
+from evalproctor.core.arguments import require_present
 from evalproctor.core.atomic import atomic_write
 from evalproctor.core.claims import Backer, Claim
 from evalproctor.core.errors import InputError, UsageError
@@ -42,9 +42,7 @@ def run_claims(
     waivers: bool = True,
 ) -> Report:
     """Holds the scores in documents to a folder of certificates. Both default to the policy's."""
-    for path in filter(None, (*documents, certificates)):
-        if not os.path.exists(path):
-            raise UsageError("no such file or folder", path=os.fspath(path))
+    require_present(*documents, certificates)
     loaded = load_policy(file=policy)
     files = documents_in(map(Path, documents)) if documents else documents_of(loaded)
     if not documents and not files:
@@ -115,6 +113,9 @@ def _check(
             text, encode = read_document(file)
         except InputError as error:
             report.unchecked.append(Unchecked(path, "; ".join(filter(None, (error.message, error.advice)))))
+            continue
+        if len(files) == 1 and not text.strip():
+            report.unchecked.append(Unchecked(path, "is empty"))
             continue
         document = parse(text)
         if fix and (fixed := _refreshed(document, backings)) != text:

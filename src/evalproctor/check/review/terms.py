@@ -1,6 +1,5 @@
 """The reviewer's terms: their policy and flags. Nothing here is looked for in the working directory."""
 
-import os
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -15,12 +14,12 @@ from evalproctor.certificates.keys import trusted_keys
 from evalproctor.check.review.intake import Submission
 from evalproctor.cleanroom.preset import known_preset
 from evalproctor.cleanroom.scan import Orders
+from evalproctor.core.arguments import require_present
 from evalproctor.core.errors import UsageError
-from evalproctor.core.paths import PathName
+from evalproctor.core.paths import PathName, is_inside
 from evalproctor.core.policy import CleanroomPolicy, Policy
 from evalproctor.core.policy_file import load_policy
 from evalproctor.gates.cleanroom import orders_of
-from evalproctor.runner.project_files import is_inside
 from evalproctor.scoring.grading import Grader
 from evalproctor.scoring.loading import load_dataset
 
@@ -60,9 +59,7 @@ def terms_of(
     if own.file and is_inside(own.file, submission.original) and set(rulers) & set(own.settings.rulers):
         message = "lies in the submission, so none of its rulers is run"
         raise UsageError(message, advice="keep your policy and its rulers elsewhere", path=str(policy))
-    for path in (dataset, ignore_list):
-        if path is not None and not os.path.exists(path):
-            raise UsageError("no such file or folder", path=os.fspath(path))
+    require_present(dataset, ignore_list)
     if expect_n is not None and expect_n < 1:
         raise UsageError("--expect-n must be at least 1")
     of_dataset, of_cleanroom = _presets(preset)

@@ -5,10 +5,11 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
+from evalproctor.core.arguments import require_folder, require_present
 from evalproctor.core.errors import EvalproctorError, UsageError
 from evalproctor.core.findings import Finding
 from evalproctor.core.holdout import Holdout
-from evalproctor.core.paths import PathName, path_list, relative
+from evalproctor.core.paths import PathName, is_inside, path_list, relative
 from evalproctor.core.policy_file import load_policy
 from evalproctor.core.report import Report
 from evalproctor.gates.holdout import entries
@@ -19,7 +20,6 @@ from evalproctor.gates.holdout.ledger import LEDGER_FILE, Ledger, locked
 from evalproctor.gates.holdout.status import cautions, holdout_folder
 from evalproctor.gates.holdout.terms import read_terms
 from evalproctor.gates.holdout.vault import load_key, open_cases
-from evalproctor.runner.project_files import is_inside
 from evalproctor.stats.holdout import passes
 
 
@@ -51,8 +51,8 @@ def run_holdout_ask(
         raise UsageError("the candidate's command is missing", advice="end with, say, `-- python solver.py`")
     place, loaded = holdout_folder(folder), load_policy(file=policy)
     home = loaded.root if workdir is None else Path(workdir)
-    if not home.is_dir():
-        raise UsageError("not a folder", path=str(home))
+    require_folder(home)
+    require_present(*path_list(hidden))  # A slip here would leave the real file in view.
     if is_inside(home, place):
         raise UsageError("holds the candidate's folder, so it cannot be hidden from it", path=relative(place))
     terms = read_terms(place)

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Unpack
 
+from evalproctor.core.arguments import require_output_file
 from evalproctor.core.errors import UsageError
 from evalproctor.core.findings import Unchecked
 from evalproctor.core.paths import PathName, relative
@@ -99,6 +100,8 @@ def _check_arguments(base: Path, new: Path, update: bool, ids: list[str], reason
     if (update or ids) and base.exists() and not is_baseline(base):
         advice = "start one with `evalproctor ratchet NEW_FILE RESULTS --update`"
         raise UsageError("is not a baseline, so it is not written to", advice=advice, path=relative(base))
+    if update or ids:
+        require_output_file(base)
     if is_baseline(new):
         raise UsageError("is a baseline", advice="name it first, and the results second", path=relative(new))
 

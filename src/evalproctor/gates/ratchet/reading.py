@@ -8,12 +8,11 @@ from msgspec.structs import replace
 from evalproctor.core.errors import InputError
 from evalproctor.core.paths import PathName, relative
 from evalproctor.core.policy import Policy
-from evalproctor.core.policy_file import load_policy
 from evalproctor.core.report import Report
 from evalproctor.gates.ratchet.pairing import Side
 from evalproctor.results.model import ReadOptions
 from evalproctor.scoring.grading import Grader, report_of
-from evalproctor.scoring.loading import load_dataset, load_scored, load_sheets
+from evalproctor.scoring.loading import load_dataset, load_scored, load_sheets, policy_for
 from evalproctor.scoring.tally import Tally
 
 
@@ -28,10 +27,10 @@ class Reader:
         policy: Policy | PathName | None,
     ) -> None:
         self.options, self.expect_n = options, expect_n
+        if not isinstance(policy, Policy):
+            policy = policy_for(policy, is_needed=dataset is not None or ruler is not None)
         self.dataset = load_dataset(dataset, policy)
-        self.grader = None
-        if ruler is not None:
-            self.grader = Grader(ruler, policy if isinstance(policy, Policy) else load_policy(file=policy))
+        self.grader = None if ruler is None else Grader(ruler, policy)
 
     def read(self, path: Path, task: str | None) -> tuple[Side, Report]:
         """With what is wrong in the results. `task`, if they have it, spares a ruler the others."""
