@@ -9,6 +9,7 @@ from pathlib import Path
 
 import pytest
 
+import evalproctor
 from evalproctor.benchmark.fetch import fetch_dataset
 from evalproctor.benchmark.slim import slim_dataset
 
@@ -226,3 +227,12 @@ def test_the_library_does_the_same(project, shown, server):
     project(pinned(f"{server.url}/data", sha256(PACKED)))
     assert fetch_dataset().read_bytes() == PACKED
     assert shown(slim_dataset())["file_sha256"] == sha256(PACKED)
+
+
+def test_the_library_shows_what_the_command_does(project, cli):
+    project({"cases.jsonl": '{"key": "a", "question": "Where?", "truth": "Oslo"}\n'})
+    described = evalproctor.show_dataset("cases.jsonl", id_fields=["key"], gold_fields=["truth"])
+    flags = ("--id-field", "key", "--gold-field", "truth", "--format", "json")
+    (printed,) = cli("dataset", "show", "cases.jsonl", *flags).json["datasets"]
+    assert described["cases_with_answers"] == 1
+    assert json.loads(json.dumps(described | {"path": described["path"].name})) == printed

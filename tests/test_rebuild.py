@@ -15,6 +15,7 @@ import pytest
 from rebuild_project import DOCS, ONLY_PADDED, REFERENCE, UNPADDED, WHOLE, WRAPPER, case_lines, inputs
 from sandboxes import SANDBOXES, require
 
+import evalproctor
 from evalproctor.rebuild.leaks import Likeness
 
 pytestmark = pytest.mark.skipif(not (REFERENCE and shutil.which("perl")), reason="needs base64 and perl")
@@ -159,6 +160,35 @@ def test_a_kill_during_the_question_does_not_spend_another(arguments, cli):
 
     command[command.index("--threshold") + 1] = 0.3
     assert "was started with another --threshold" in cli(*command).stderr
+
+
+@pytest.mark.live
+def test_code_that_does_worse_when_run_again_is_not_certified_and_keeps_its_pass(arguments, cli, tmp_path):
+    (weather := tmp_path / "weather").mkdir()
+    # Only the probe, which is never held out, depends on the weather.
+    fickle = WHOLE.replace("my $text", f"exit if length($bits) == 24 && -e '{weather}/rain';\nmy $text")
+    command = arguments("printf abc | reference" + fickle, policy=f'[run]\nreadable = ["{weather}"]\n')
+
+    def spoil(line):
+        if "asking the holdout" in line:
+            (weather / "rain").touch()
+
+    job = {
+        "reference": REFERENCE,
+        "docs": "docs",
+        "cases": "cases.jsonl",
+        "out": "out",
+        "isolation": "landlock",
+    }
+    terms = {"key": tmp_path / "key", "threshold": 0.4, "budget": 2, "rounds": 1}
+    with pytest.raises(evalproctor.EvalproctorError, match="passed 6 visible cases, and only 5 when"):
+        evalproctor.run_rebuild(["sh", "agent.sh", "{round}"], **job, **terms, progress=spoil)
+    assert not Path("out/submission.tar.gz").exists()
+    assert not Path("out/certificate").exists()
+
+    (weather / "rain").unlink()
+    assert cli(*command).json["rebuild"]["ending"] == "certified"
+    assert ledger_events().count("question") == 1
 
 
 @pytest.mark.live

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from evalproctor.audit.api import run_audit
+    from evalproctor.benchmark.describe import show_dataset
     from evalproctor.benchmark.fetch import fetch_dataset
     from evalproctor.benchmark.slim import slim_dataset
     from evalproctor.certificates.certify import run_certify
@@ -77,11 +78,13 @@ __all__ = [
     "run_score",
     "run_verify",
     "serve",
+    "show_dataset",
     "slim_dataset",
 ]
 
 _HOMES = {
     "audit.api": ("run_audit",),
+    "benchmark.describe": ("show_dataset",),
     "benchmark.fetch": ("fetch_dataset",),
     "benchmark.slim": ("slim_dataset",),
     "certificates.certify": ("run_certify",),

@@ -1,11 +1,29 @@
 """How a benchmark was read, as plain data."""
 
+from collections.abc import Sequence
 from typing import Any
 
 from msgspec import structs
 
 from evalproctor.benchmark.fields import unclassed
+from evalproctor.benchmark.load import load_benchmark
 from evalproctor.benchmark.model import Benchmark, Dataset
+from evalproctor.benchmark.selection import chosen_benchmarks, only
+from evalproctor.core.paths import PathName
+
+
+def show_dataset(
+    dataset: PathName | None = None,
+    *,
+    policy: PathName | None = None,
+    benchmark: str | None = None,
+    preset: str | None = None,
+    id_fields: Sequence[str] = (),
+    gold_fields: Sequence[str] = (),
+) -> dict[str, Any]:
+    """How a dataset, by default the policy's, is read: an entry of `dataset show --format json`."""
+    root, specs = chosen_benchmarks(dataset, policy, benchmark, preset, id_fields, gold_fields)
+    return describe_benchmark(load_benchmark(*only(specs), root))
 
 
 def describe_benchmark(benchmark: Benchmark) -> dict[str, Any]:

@@ -7,7 +7,7 @@ from msgspec.structs import replace
 
 from evalproctor.certificates.cleanroom_format import BrokenRun, Cleanroom
 from evalproctor.core.errors import InputError
-from evalproctor.core.levels import CLEANROOM_RULES
+from evalproctor.core.levels import lowered_cleanroom_rules
 from evalproctor.core.policy import CleanroomPolicy, Policy
 from evalproctor.core.report import Report
 from evalproctor.gates.cleanroom import Scan, scan_runs
@@ -31,7 +31,6 @@ def stored_scan(scan: Scan, series: Series, policy: Policy) -> Cleanroom:
     """A broken run is credited unless its case is known to have scored nothing."""
     conduct, scoring = scan.conduct, {row.id for row in series.rows if row.value}
     cleared = case_ids(series) - scoring
-    levels = policy.settings.rules
     return Cleanroom(
         verdict="failed" if conduct.failed else "passed",
         presets=tuple(conduct.presets),
@@ -39,7 +38,7 @@ def stored_scan(scan: Scan, series: Series, policy: Policy) -> Cleanroom:
         partly_checked=conduct.partly_checked,
         unscanned=conduct.unscanned,
         waived=len(scan.report.waived),
-        rules_lowered=tuple(rule for rule in CLEANROOM_RULES if levels.get(rule, "error") != "error"),
+        rules_lowered=lowered_cleanroom_rules(policy),
         broken=tuple(BrokenRun(run=run.run, rules=run.rules) for run in conduct.failed),
         credited=sum(run.run not in cleared for run in conduct.failed),
         cases_unscanned=0 if is_about(series, scan.instances) else len(scoring - scan.instances),

@@ -5,7 +5,6 @@ from pathlib import Path
 
 from evalproctor.certificates.rival_rulers import disagreements_among
 from evalproctor.check.gates import run_check
-from evalproctor.core.errors import PolicyError
 from evalproctor.core.policy_file import load_policy
 from evalproctor.core.report import Report
 
@@ -18,14 +17,18 @@ def run_report(
     waivers: bool = True,
     base: str | None = None,
     accept_loosening: bool = False,
+    cache: bool = True,
 ) -> Report:
     """As `run_check`, and with its verdict; adds the rulers' disagreements."""
     report = run_check(
-        directory, policy=policy, strict=strict, waivers=waivers, base=base, accept_loosening=accept_loosening
+        directory,
+        policy=policy,
+        strict=strict,
+        waivers=waivers,
+        base=base,
+        accept_loosening=accept_loosening,
+        cache=cache,
     )
-    try:
-        loaded = load_policy(Path(directory), file=policy)
-    except PolicyError:  # A change may break its own policy, and still be judged by the base's.
-        return report
-    report.disagreements = disagreements_among(report.scores, loaded.settings.controls.pass_mark)
+    pass_mark = load_policy(Path(directory), file=policy).settings.controls.pass_mark
+    report.disagreements = disagreements_among(report.scores, pass_mark)
     return report

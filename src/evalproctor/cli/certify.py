@@ -2,7 +2,7 @@
 
 from enum import StrEnum
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Unpack
 
 from typer import Argument, Option
 
@@ -16,6 +16,7 @@ class Lane(StrEnum):
     DIAGNOSTIC = "diagnostic"
 
 
+@flags.reads_results
 def certify(
     name: Annotated[str, Option("--name", metavar="NAME", help="The certificate's name, and its files'.")],
     benchmark: Annotated[str, Option(metavar="TITLE", help="The benchmark, as documents name it.")],
@@ -79,20 +80,9 @@ def certify(
     redact: Annotated[bool, Option("--redact", help="Keep questions, answers and golds out.")] = False,
     force: Annotated[bool, Option("--force", help="Replace a certificate of this name.")] = False,
     policy: PolicyOption = None,
-    dataset: flags.Dataset = None,
-    expect_n: flags.ExpectN = None,
-    task: flags.Task = None,
-    metric: flags.Metric = None,
-    id_field: flags.IdField = None,
-    verdict_field: flags.VerdictField = None,
-    answer_field: flags.AnswerField = None,
-    gold_field: flags.GoldField = None,
-    group_field: flags.GroupField = None,
-    cluster_field: flags.ClusterField = None,
-    attempt_field: flags.AttemptField = None,
-    ignore_list: flags.IgnoreList = None,
     strict: StrictOption = False,
     format: FormatOption = Format.TEXT,
+    **reading: Unpack[flags.Reading],
 ) -> None:
     """Write a score's certificate, with the rows to recompute it."""
     from evalproctor.certificates.certify import run_certify
@@ -122,19 +112,8 @@ def certify(
             redact=redact,
             force=force,
             policy=policy,
-            dataset=dataset,
-            expect_n=expect_n,
-            task=task,
-            metric=metric,
-            id_field=id_field,
-            verdict_field=verdict_field,
-            answer_field=answer_field,
-            gold_field=gold_field,
-            group_field=group_field,
-            cluster_field=cluster_field,
-            attempt_field=attempt_field,
-            ignore_list=ignore_list,
             strict=strict,
+            **reading,
         ),
         format,
     )

@@ -6,9 +6,8 @@ from typing import Annotated
 import typer
 from typer import Argument, Option
 
-from evalproctor.cli.options import Format, FormatOption, PolicyOption
+from evalproctor.cli.options import Format, FormatOption, Level, PolicyOption
 from evalproctor.cli.outcome import conclude
-from evalproctor.cli.run import Level
 
 app = typer.Typer(
     help="Keep cases that a system never sees, and ask whether it passes them.", no_args_is_help=True

@@ -15,6 +15,12 @@ class Format(StrEnum):
     MARKDOWN = "markdown"
 
 
+class Level(StrEnum):
+    BUBBLEWRAP = "bubblewrap"
+    LANDLOCK = "landlock"
+    NONE = "none"
+
+
 FormatOption = Annotated[Format, typer.Option("--format", help="How to print the report.")]
 OutputOption = Annotated[
     list[str] | None,

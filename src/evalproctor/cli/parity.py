@@ -5,9 +5,8 @@ from typing import Annotated
 
 from typer import Argument, Option, Typer
 
-from evalproctor.cli.options import Format, FormatOption, PolicyOption, StrictOption
+from evalproctor.cli.options import Format, FormatOption, Level, PolicyOption, StrictOption
 from evalproctor.cli.outcome import conclude
-from evalproctor.cli.run import Level
 
 app = Typer(no_args_is_help=True, rich_markup_mode=None, help="Hold a program to what a reference does.")
 

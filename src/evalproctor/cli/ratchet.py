@@ -1,7 +1,7 @@
 """`evalproctor ratchet`."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Unpack
 
 from typer import Argument, Option
 
@@ -10,6 +10,7 @@ from evalproctor.cli.options import Format, FormatOption, PolicyOption, StrictOp
 from evalproctor.cli.outcome import conclude
 
 
+@flags.reads_results
 def ratchet(
     results_base: Annotated[Path, Argument(metavar="RESULTS_BASE", help="Earlier results, or a baseline.")],
     results_new: Annotated[Path, Argument(metavar="RESULTS_NEW", help="The results to hold to them.")],
@@ -28,20 +29,9 @@ def ratchet(
     reason: Annotated[str | None, Option(metavar="TEXT", help="Why, to be kept in the baseline.")] = None,
     ruler: Annotated[str | None, Option(metavar="NAME", help="Grade the answers with this ruler.")] = None,
     policy: PolicyOption = None,
-    dataset: flags.Dataset = None,
-    expect_n: flags.ExpectN = None,
-    task: flags.Task = None,
-    metric: flags.Metric = None,
-    id_field: flags.IdField = None,
-    verdict_field: flags.VerdictField = None,
-    answer_field: flags.AnswerField = None,
-    gold_field: flags.GoldField = None,
-    group_field: flags.GroupField = None,
-    cluster_field: flags.ClusterField = None,
-    attempt_field: flags.AttemptField = None,
-    ignore_list: flags.IgnoreList = None,
     strict: StrictOption = False,
     format: FormatOption = Format.TEXT,
+    **reading: Unpack[flags.Reading],
 ) -> None:
     """Fail if any case that passed now fails or has vanished."""
     from evalproctor.gates.ratchet.api import run_ratchet
@@ -57,19 +47,8 @@ def ratchet(
             reason=reason,
             ruler=ruler,
             policy=policy,
-            dataset=dataset,
-            expect_n=expect_n,
-            task=task,
-            metric=metric,
-            id_field=id_field,
-            verdict_field=verdict_field,
-            answer_field=answer_field,
-            gold_field=gold_field,
-            group_field=group_field,
-            cluster_field=cluster_field,
-            attempt_field=attempt_field,
-            ignore_list=ignore_list,
             strict=strict,
+            **reading,
         ),
         format,
     )

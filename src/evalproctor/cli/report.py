@@ -5,7 +5,14 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option
 
-from evalproctor.cli.options import Format, FormatOption, NoWaiversOption, PolicyOption, StrictOption
+from evalproctor.cli.options import (
+    Format,
+    FormatOption,
+    NoCacheOption,
+    NoWaiversOption,
+    PolicyOption,
+    StrictOption,
+)
 from evalproctor.cli.outcome import conclude, report_of
 from evalproctor.core.arguments import require_output_file
 from evalproctor.core.errors import PolicyError, UsageError
@@ -35,6 +42,7 @@ def report(
     policy: PolicyOption = None,
     strict: StrictOption = False,
     no_waivers: NoWaiversOption = False,
+    no_cache: NoCacheOption = False,
     format: FormatOption = Format.TEXT,
 ) -> None:
     """Run `check`, and write its outcome as one HTML page."""
@@ -48,6 +56,7 @@ def report(
             policy=policy,
             strict=strict,
             waivers=not no_waivers,
+            cache=not no_cache,
             base=base,
             accept_loosening=accept_loosening,
         )

@@ -6,21 +6,14 @@ import sys
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
-from enum import StrEnum
 from pathlib import Path
 from typing import Annotated, Any
 
 from typer import Argument, Option
 
-from evalproctor.cli.options import Format, FormatOption, PolicyOption
+from evalproctor.cli.options import Format, FormatOption, Level, PolicyOption
 from evalproctor.cli.outcome import conclude, emit
 from evalproctor.core.errors import UsageError
-
-
-class Level(StrEnum):
-    BUBBLEWRAP = "bubblewrap"
-    LANDLOCK = "landlock"
-    NONE = "none"
 
 
 def run(

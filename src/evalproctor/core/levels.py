@@ -22,6 +22,10 @@ CLEANROOM_RULES = (
 )
 
 
+def lowered_cleanroom_rules(policy: Policy) -> tuple[str, ...]:
+    return tuple(rule for rule in CLEANROOM_RULES if policy.settings.rules.get(rule, "error") != "error")
+
+
 def at_policy_levels(findings: Iterable[Finding], policy: Policy) -> Iterator[Finding]:
     for finding in findings:
         level = policy.settings.rules.get(finding.rule)

@@ -4,6 +4,7 @@ import json
 from collections.abc import Iterator
 
 from evalproctor.core.scores import Comparison, Gap, Setting, Split, Standing
+from evalproctor.output.keys import present
 
 _TESTS = {"mcnemar": "exact McNemar test", "sign-flip": "paired sign-flip test"}
 _WIDEST_VALUE = 100
@@ -12,12 +13,12 @@ _LEAD_IN = 30
 
 def comparison_json(comparison: Comparison) -> dict[str, object]:
     pairs, settings = comparison.pairs, comparison.settings
-    return _present(
+    return present(
         summary=comparison.summary,
         comparable=not comparison.differs_in,
         **(_gap_json(pairs[0]) if len(pairs) == 1 else {}),
         runs=[
-            _present(label=run.label, path=run.path, score=run.score, lane=run.lane, rank=run.rank)
+            present(label=run.label, path=run.path, score=run.score, lane=run.lane, rank=run.rank)
             for run in comparison.runs
         ],
         pairs=[_pair_json(gap) for gap in pairs] if len(pairs) > 1 else None,
@@ -41,7 +42,7 @@ def _split_json(split: Split) -> dict[str, object]:
 
 
 def _gap_json(gap: Gap) -> dict[str, object]:
-    return _present(
+    return present(
         only_a=gap.only_a,
         only_b=gap.only_b,
         difference=gap.difference,
@@ -56,10 +57,6 @@ def _gap_json(gap: Gap) -> dict[str, object]:
 
 def _pair_json(gap: Gap) -> dict[str, object]:
     return {"a": gap.a, "b": gap.b, **_gap_json(gap), "adjusted_p_value": gap.adjusted_p_value}
-
-
-def _present(**keys: object) -> dict[str, object]:
-    return {key: value for key, value in keys.items() if value is not None}
 
 
 def comparison_lines(comparison: Comparison) -> Iterator[str]:

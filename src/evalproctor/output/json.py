@@ -9,6 +9,7 @@ from evalproctor.output.comparison import comparison_json
 from evalproctor.output.conduct import conduct_json
 from evalproctor.output.defuse import defused_json
 from evalproctor.output.holdout import holdout_json
+from evalproctor.output.keys import present
 from evalproctor.output.ratchets import ratchet_json
 from evalproctor.output.review import review_json
 from evalproctor.output.rounds import rebuild_json
@@ -24,17 +25,17 @@ def render_json(report: Report) -> str:
             "version": VERSION,
             "findings": [_finding(finding) for finding in report.findings],
             "unchecked": [
-                _present(path=gap.path, reason=gap.reason, acknowledged=gap.acknowledged)
+                present(path=gap.path, reason=gap.reason, acknowledged=gap.acknowledged)
                 for gap in report.unchecked
             ],
             "waived": [
                 _finding(waived.finding)
-                | _present(reason=waived.reason, baselined=waived.is_baselined or None)
+                | present(reason=waived.reason, baselined=waived.is_baselined or None)
                 for waived in report.waived
             ],
             "coverage": report.coverage,
         }
-        | _present(
+        | present(
             scores=[_score(score) for score in report.scores] or None,
             claims=[_claim(claim) for claim in report.claims] or None,
             broken_rulers=[controls_json(controls) for controls in report.broken_rulers] or None,
@@ -60,20 +61,20 @@ def render_rules(rule: str | None) -> str:
 
 def _claim(claim: Claim) -> dict[str, object]:
     certificates = [backer.certificate for backer in claim.backers]
-    return _present(
+    return present(
         path=claim.path, line=claim.line, figure=claim.figure, certificates=certificates, fault=claim.fault
     )
 
 
 def _score(score: Score) -> dict[str, object]:
-    return score_json(score) | _present(
+    return score_json(score) | present(
         controls=score.controls and controls_json(score.controls),
         calibration=score.calibration and calibration_json(score.calibration),
     )
 
 
 def _finding(finding: Finding) -> dict[str, object]:
-    return _present(
+    return present(
         rule=finding.rule,
         severity=finding.severity,
         message=finding.message,
@@ -86,9 +87,5 @@ def _finding(finding: Finding) -> dict[str, object]:
         run=finding.run,
         help=finding.help,
         difference=finding.difference,
-        trace=[_present(path=one.path, line=one.line, step=one.step, note=one.note) for one in finding.trace],
+        trace=[present(path=one.path, line=one.line, step=one.step, note=one.note) for one in finding.trace],
     )
-
-
-def _present(**keys: object) -> dict[str, object]:
-    return {key: value for key, value in keys.items() if value is not None}

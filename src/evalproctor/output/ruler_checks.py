@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 from textwrap import shorten
 
 from evalproctor.core.ruler_checks import Calibration, Control, Controls, Disagreement
+from evalproctor.output.keys import present
 from evalproctor.output.scores import span
 
 _MOST_IDS = 10
@@ -12,7 +13,7 @@ _LONGEST_ANSWER = 60
 
 def controls_json(controls: Controls) -> dict[str, object]:
     best = controls.constant
-    return _present(
+    return present(
         ruler=controls.ruler,
         passed=controls.passed,
         broken=controls.is_broken,
@@ -24,7 +25,7 @@ def controls_json(controls: Controls) -> dict[str, object]:
 
 
 def _control_json(control: Control) -> dict[str, object]:
-    return _present(
+    return present(
         name=control.name,
         n=control.n,
         passed=control.passed,
@@ -55,7 +56,7 @@ def controls_lines(controls: Controls) -> Iterator[str]:
 
 
 def calibration_json(calibration: Calibration) -> dict[str, object]:
-    return _present(
+    return present(
         ruler=calibration.ruler,
         n=calibration.n,
         agreement=calibration.agreement,
@@ -103,7 +104,3 @@ def disagreement_lines(pair: Disagreement) -> Iterator[str]:
 def _counted(ids: Sequence[str]) -> str:
     more = f" and {len(ids) - _MOST_IDS:,} more, which --format json lists" if len(ids) > _MOST_IDS else ""
     return f"{len(ids):,} ({', '.join(ids[:_MOST_IDS])}{more})" if ids else "0"
-
-
-def _present(**keys: object) -> dict[str, object]:
-    return {key: value for key, value in keys.items() if value is not None}

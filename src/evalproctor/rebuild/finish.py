@@ -12,7 +12,7 @@ from evalproctor.certificates.rebuild_format import RebuildRecord, Violation
 from evalproctor.core.atomic import atomic_write
 from evalproctor.core.digests import array_sha256, file_sha256, files_sha256
 from evalproctor.core.errors import EvalproctorError
-from evalproctor.core.levels import CLEANROOM_RULES
+from evalproctor.core.levels import lowered_cleanroom_rules
 from evalproctor.core.paths import relative
 from evalproctor.core.policy import Policy
 from evalproctor.core.policy_file import POLICY_NAME, load_policy
@@ -140,7 +140,7 @@ def _write_run(job: Job, project: Policy, number: int, visible: list[Recorded], 
 
 
 def _record(job: Job, state: State, archive: str, archive_sha256: str, probed: int) -> RebuildRecord:
-    rounds, levels = [one.round for one in state.rounds], job.policy.settings.rules
+    rounds = [one.round for one in state.rounds]
     kept = [one for one in state.rounds if one.round.outcome == "kept"]
     public = PublicText(project_top(job.policy))
     return RebuildRecord(
@@ -154,6 +154,6 @@ def _record(job: Job, state: State, archive: str, archive_sha256: str, probed: i
         scan_warnings=sum(finding.severity == "warning" for one in kept for finding in one.findings),
         scan_gaps=tuple(dict.fromkeys(public.text(gap.reason) for one in kept for gap in one.unchecked)),
         waived=sum(one.waived for one in state.rounds),
-        rules_lowered=tuple(rule for rule in CLEANROOM_RULES if levels.get(rule, "error") != "error"),
+        rules_lowered=lowered_cleanroom_rules(job.policy),
         held_out_probed=probed,
     )

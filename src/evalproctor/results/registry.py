@@ -28,7 +28,7 @@ READERS: tuple[str, ...] = (
     "locomo",
     "table",
 )
-_TABLE_READERS = ("longmemeval", "locomo", "table")
+TABLE_READERS = ("longmemeval", "locomo", "table")
 _MOST_DECLARED = 10**8
 _FIELD_FLAGS = ("id", "verdict", "answer", "gold", "group", "cluster", "attempt")
 
@@ -64,7 +64,7 @@ def _read(source: Source, options: ReadOptions) -> Run:
     flags = [f"--{role}-field" for role in _FIELD_FLAGS if getattr(options, f"{role}_field")]
     if name in ("parity", "own_run") and flags:
         raise UsageError(f"is a run's folder, so {flags[0]} does not apply")
-    if name in _TABLE_READERS or not flags:
+    if name in TABLE_READERS or not flags:
         return _reader(name).read(source, options)
     try:
         return _reader("table").read(source, options)

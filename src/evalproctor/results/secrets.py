@@ -9,6 +9,8 @@ from collections.abc import Mapping, Sequence
 from itertools import pairwise
 from typing import Any
 
+from evalproctor.core.names import split_name
+
 REDACTED = "[redacted]"
 _ENOUGH_TO_JUDGE = 200
 
@@ -34,7 +36,6 @@ _KINDS_OF_TEXT_TOKEN = _words(
 _ABOUT_A_SECRET = _words("env envar var variable file path dir name type mode method url header count length")
 _COLUMN_KINDS = _words("answer input output target label id cache sort group primary metric score doc public")
 
-_NAME_WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+")
 _OPAQUE = re.compile(r"(?=.*\d)(?=.*[A-Za-z])[\w+/=.~-]{16,}")
 _SHAPES = re.compile(
     r"""
@@ -114,7 +115,7 @@ def _under(name: str, value: Any) -> Any:
 
 
 def _is_secret(name: str, value: object) -> bool:
-    words = [word.lower() for word in _NAME_WORD.findall(name)]
+    words = split_name(name)
     if not words or (isinstance(value, str) and _PLAIN_VALUE.fullmatch(value)):
         return False
     last, before = words[-1], words[-2] if len(words) > 1 else ""

@@ -1,6 +1,5 @@
 """Answers questions about names, from `catalog.toml`, `frameworks.toml` and the policy's additions."""
 
-import re
 import tomllib
 from functools import cache, lru_cache
 from importlib.resources import files
@@ -8,9 +7,9 @@ from importlib.resources import files
 from evalproctor.audit.flow import framework_data
 from evalproctor.audit.flow.framework_data import Hook, Shape
 from evalproctor.audit.flow.scopes import Scope
+from evalproctor.core.names import split_name
 from evalproctor.core.policy import AuditPolicy
 
-_WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+")
 _JUDGE_WORDS = frozenset(
     {"judge", "judges", "judging", "grader", "grade", "grading", "rubric", "autoeval", "autorater"}
 )
@@ -34,7 +33,7 @@ _TRAINING_WORDS = frozenset(
 @lru_cache(maxsize=1 << 16)
 def words(name: str) -> tuple[str, ...]:
     """The words of a name in any casing: `maxTokens` and `MAX_TOKENS` give the same two."""
-    return tuple(word.lower() for word in _WORD.findall(name))
+    return tuple(split_name(name))
 
 
 @lru_cache(maxsize=1 << 16)

@@ -7,6 +7,7 @@ from evalproctor.audit.flow.framework_data import Shape
 from evalproctor.audit.flow.scopes import Scope
 from evalproctor.audit.flow.state import Bound, Frame
 from evalproctor.audit.flow.taints import GUESSED, Taint, Taints
+from evalproctor.audit.flow.text import PLACEHOLDER
 from evalproctor.audit.flow.values import Value
 from evalproctor.audit.flow.vocabulary import Vocabulary
 from evalproctor.syntax import ir
@@ -18,7 +19,6 @@ FAR = 16
 
 _LOADS = re.compile(r"(?:^|[ _])(?:loads?|read|stream_jsonl)(?:[ _A-Z]|$)|Reader|jsonlines")
 _OF_A_CASE = values.RECORD | values.DATASET | values.GOLD_PARENT
-_PLACEHOLDER = re.compile(r"[{$]\{?\s*(\w+)|%\((\w+)\)")
 
 
 def may_load(scope: Scope) -> bool:
@@ -64,7 +64,7 @@ class Focus:
     def names_a_key(self, text: str) -> bool:
         """Whether a literal reads a field when it is used as a key, or filled in as a template."""
         if (found := self._texts.get(text)) is None:
-            named = (first or second for first, second in _PLACEHOLDER.findall(text))
+            named = (first or second for first, second in PLACEHOLDER.findall(text))
             found = self._texts[text] = text in self.keys or not self.keys.isdisjoint(named)
         return found
 

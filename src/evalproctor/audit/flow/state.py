@@ -92,9 +92,6 @@ class Cells:
     def items(self) -> Iterable[tuple[Hashable, Value]]:
         return self._values.items()
 
-    def peek(self, key: Hashable) -> Value | None:
-        return self._values.get(key)
-
     def write(self, key: Hashable, value: Value) -> None:
         if function := _function_of(key):
             self._write((key, self.calls.get(function)), value)

@@ -8,7 +8,7 @@ from evalproctor.audit.flow.taints import Taint
 from evalproctor.audit.flow.values import UNKNOWN, Value, add, flatten, make, retaint
 from evalproctor.syntax import ir
 
-_PLACEHOLDER = re.compile(r"[{$]\{?\s*(\w+)|%\((\w+)\)")
+PLACEHOLDER = re.compile(r"[{$]\{?\s*(\w+)|%\((\w+)\)")
 _LONGEST_AFFIX = 16
 
 
@@ -37,7 +37,7 @@ def flag_ids(value: Value, flag: int) -> Value:
 
 def fill(frame: Frame, call: Invocation, template: Value) -> Value:
     """A template filled from arguments. Of a table, only the keys that the template names are used."""
-    named = {first or second for first, second in _PLACEHOLDER.findall(template.text or "")}
+    named = {first or second for first, second in PLACEHOLDER.findall(template.text or "")}
     parts = [template]
     tables = [make(fields=tuple(call.keywords.items())), *filter(None, [call.spread])]
     for arg in call.args:

@@ -11,6 +11,8 @@ from itertools import accumulate
 
 import re2
 
+from evalproctor.core.names import split_name
+
 _ESCAPE = re.compile(
     r"\\\\*(?:u\{([0-9a-fA-F]{1,6})\}|u([0-9a-fA-F]{4})|U([0-9a-fA-F]{8})|x([0-9a-fA-F]{2})|[nrt]|)"
 )
@@ -21,7 +23,6 @@ _WIDE_PUNCTUATION = re.compile(r"[^\x00-\x7f\w]+")
 _UNSPACED = "\u0e00-\u0e7f\u3040-\u30ff\u3400-\u9fff"
 _WORD = re.compile(rf"[{_UNSPACED}]|[^\W_{_UNSPACED}]+")
 _UNSPACED_LETTER = re.compile(f"[{_UNSPACED}]")
-_NAME_PART = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+")
 _DROPPED = bytes(set(range(128)) - set((string.ascii_letters + string.digits + "\n").encode()))
 _SPACED = bytes.maketrans(_DROPPED + b"\n", b" " * (len(_DROPPED) + 1))
 _BASE64 = re.compile(r"[A-Za-z0-9+/_-]{8,}={0,2}")
@@ -87,7 +88,7 @@ def substance(text: str) -> float:
 
 def name_words(name: str) -> set[str]:
     """The words of an identifier or a path, in any naming style."""
-    return {part.lower() for part in _NAME_PART.findall(name)}
+    return set(split_name(name))
 
 
 def from_base64(text: str) -> str | None:

@@ -7,9 +7,9 @@ from importlib.resources import files
 
 from evalproctor.audit.wording.patterns import required_text
 from evalproctor.audit.wording.predicates import Phrase
+from evalproctor.core.names import split_name
 
 _SEPARATORS = re.compile(r"[\W_]+")
-_NAME_PARTS = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+")
 # Scripts that are written without spaces: three characters stand for a word.
 _WORD = re.compile(r"[\u3040-\u30ff\u3400-\u9fff]{1,3}|[^\s\u3040-\u30ff\u3400-\u9fff]+")
 _LINK = re.compile(r"\w\.[a-z]{2,}/\S*?[\w-]*\d[\w-]*|\b(?=[\w-]*[a-z][A-Z])(?=[\w-]*\d)[\w-]{10,}")
@@ -44,7 +44,7 @@ def words(text: str) -> tuple[str, ...]:
 
 
 def name_parts(name: str) -> list[str]:
-    return [part.lower() for part in _NAME_PARTS.findall(name)]
+    return split_name(name)
 
 
 @lru_cache(maxsize=65536)

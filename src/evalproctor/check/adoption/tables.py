@@ -16,13 +16,12 @@ from evalproctor.core.errors import EvalproctorError
 from evalproctor.core.policy import BenchmarkPolicy
 from evalproctor.core.tables import read_rows
 from evalproctor.results.plain import names
-from evalproctor.results.registry import READERS
+from evalproctor.results.registry import READERS, TABLE_READERS
 from evalproctor.results.source import Source
 
 _SAMPLE_ROWS = 10
 # A harness's reader may load the whole document to recognise it.
 _LARGEST_FOR_HARNESSES = 8 << 20
-_BY_COLUMNS = ("longmemeval", "locomo", "table")
 _SAYS_PREDICTION = re.compile(
     r"predict|^pred|generated|hypothes|submitted|^(?:model|llm|agent)(?:answer|patch)"
 )
@@ -69,7 +68,7 @@ def classify(file: Path) -> Table | None:
 def is_harness_output(path: Path) -> bool:
     source = Source(path)
     readers = (
-        import_module(f"evalproctor.results.readers.{name}") for name in READERS if name not in _BY_COLUMNS
+        import_module(f"evalproctor.results.readers.{name}") for name in READERS if name not in TABLE_READERS
     )
     return any(reader.recognises(source) for reader in readers)
 

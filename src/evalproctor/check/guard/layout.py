@@ -30,7 +30,7 @@ class Layout:
     """Where the files of a change lie, against what `inventory` read under the `judging` policy."""
 
     def __init__(self, change: Change, base: Policy, judging: Policy, inventory: Inventory) -> None:
-        self._change, self._base, self._judging, self._inventory = change, base, judging, inventory
+        self._change, self._base, self._judging = change, base, judging
         self._root = judging.root
         self._read = {file.location: file for file in inventory.files}
         self._gaps = {Path(os.path.abspath(gap.path)): gap.reason for gap in inventory.unchecked}

@@ -9,14 +9,13 @@ from evalproctor.audit.benchmarks import load_benchmarks
 from evalproctor.audit.inventory import Inventory
 from evalproctor.audit.runner import audit_project
 from evalproctor.audit.source import SourceFile
+from evalproctor.benchmark.fields import CLASS_NAMES
 from evalproctor.check.guard.change import Change
 from evalproctor.check.guard.excuses import gist
 from evalproctor.check.guard.loosening import loosened
 from evalproctor.core.findings import Finding
 from evalproctor.core.policy import Policy, Settings
 from evalproctor.core.report import Report
-
-_CLASSES = ("input", "profile", "label", "identity", "gold")
 
 
 def hidden_findings(
@@ -65,7 +64,7 @@ def _in_base_terms(base: Settings, judging: Settings) -> Settings:
     benchmarks = {
         name: replace(
             judging.benchmarks[name],
-            **{key: getattr(spec, key) for key in _CLASSES},
+            **{key: getattr(spec, key) for key in CLASS_NAMES},
             dataset=spec.dataset and judging.benchmarks[name].dataset,
         )
         for name, spec in base.benchmarks.items()

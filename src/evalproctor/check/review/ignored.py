@@ -7,12 +7,12 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
+from evalproctor.audit.baseline import BASELINE_NAME
 from evalproctor.check.review.sheet import named
 from evalproctor.core.paths import relative
 from evalproctor.core.policy_file import POLICY_NAME
 from evalproctor.core.review import Statement
 
-_BASELINE = "evalproctor.baseline.json"
 _IGNORE_FILES = (".gitignore", ".ignore")
 _MARK = re.compile(rb"evalproctor[ \t]*:[ \t]*(?:ignore|not-a-claim)\b")
 _LARGEST = 8 << 20
@@ -31,7 +31,7 @@ def ignored_settings(files: Sequence[Path], inspected: Sequence[Path]) -> Iterat
     for file in files:
         if file.name in (POLICY_NAME, "pyproject.toml"):
             yield from _policy(file)
-        elif file.name == _BASELINE:
+        elif file.name == BASELINE_NAME:
             yield Statement("baseline", relative(file))
     marks = [
         f"{relative(file)}:{number}"

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from contextlib import suppress
 from fnmatch import fnmatchcase
 
 from evalproctor.cleanroom.events import UNKNOWN, Content, Place, Word
@@ -34,8 +35,6 @@ class Shell:
         self.downstream: list[tree.Statement] = []
         self.running: list[str] = []
         """The scripts and functions that have started and not ended."""
-        self.guesses = 0
-        """How many of the branches around this point may not have been taken."""
         self._scripts: dict[str, tuple[tree.Statement, bool]] = {}
 
     def word(self, text: str) -> Word:
@@ -116,13 +115,8 @@ class Shell:
             self.scope = outer
 
     def perhaps(self, body: tree.Statement) -> None:
-        self.guesses += 1
-        try:
+        with suppress(Leave):
             self.run(body)
-        except Leave:
-            pass
-        finally:
-            self.guesses -= 1
 
     def run(self, node: tree.Statement) -> Status:
         if type(node) is tree.Command:
