@@ -17,6 +17,28 @@ def tracked_files(top: Path) -> list[str] | None:
     return None if listing is None else [os.fsdecode(name) for name in listing.split(b"\0") if name]
 
 
+def changed_files(top: Path) -> list[str] | None:
+    """What is not as the last commit has it, untracked files included. None when git cannot say.
+
+    `status` runs filters. The user's own, such as that of Git LFS, stay; the checkout's are emptied.
+    """
+    if (listing := ask_git(top, "config", "--list", "--show-scope", "--name-only", "-z")) is None:
+        return None
+    words = listing.split(b"\0")
+    filters = {
+        os.fsdecode(key)
+        for scope, key in zip(words[::2], words[1::2], strict=False)
+        if key.startswith(b"filter.") and scope not in (b"system", b"global")
+    }
+    if any("=" in key for key in filters):  # `-c` cannot name it.
+        return None
+    emptied = [word for key in sorted(filters) for word in ("-c", f"{key}=")]
+    # A submodule has a configuration of its own.
+    options = ("--porcelain", "-z", "--no-renames", "-uall", "--ignore-submodules=all")
+    status = ask_git(top, *emptied, "status", *options)
+    return None if status is None else [os.fsdecode(entry[3:]) for entry in status.split(b"\0") if entry]
+
+
 def ask_git(top: Path, *arguments: str, feed: bytes = b"") -> bytes | None:
     """Only for commands that list or print objects: `status`, `diff` and `checkout` run filters."""
     command = ["git", "--no-pager", "--no-replace-objects", f"--git-dir={top / '.git'}", f"--work-tree={top}"]

@@ -29,6 +29,7 @@ from evalproctor.certificates.holdout_rules import NOT_HELD_OUT, shown
 from evalproctor.certificates.judgement import Demands, Material, judge, read_statement
 from evalproctor.certificates.privacy import Censor
 from evalproctor.certificates.rebuild_format import RebuildRecord, disclosures
+from evalproctor.core.arguments import require_output_folder
 from evalproctor.core.errors import InputError, UsageError
 from evalproctor.core.findings import Finding, Unchecked
 from evalproctor.core.paths import PathName, path_list, relative
@@ -36,6 +37,7 @@ from evalproctor.core.policy_file import load_policy
 from evalproctor.core.report import Report
 from evalproctor.core.scores import Lane, Score
 from evalproctor.core.spelling import suggest
+from evalproctor.core.together import is_leftover
 from evalproctor.core.version import installed_version
 from evalproctor.gates.holdout.status import cautions
 from evalproctor.runner import provenance
@@ -239,7 +241,7 @@ def run_certify(
     report.findings = [replace(f, severity="warning") if f.severity == "error" else f for f in findings]
     if report.passed:
         contents, certified = _contents(predicate, draft, files, private_key)
-        write_together(dict(zip(files, contents, strict=True)))
+        write_together(files, contents)
         report.scores = [certified]
         report.written = [
             relative(file) for file, data in zip(files, contents, strict=True) if data is not None
@@ -265,9 +267,10 @@ def _check_arguments(name: str, benchmark: str, lane: str, accept: Sequence[str]
 
 def _check_room(files: Sequence[Path], results: PathName | None, *, force: bool) -> None:
     folder = files[0].parent
-    if os.path.lexists(folder) and not os.path.isdir(folder):
-        raise UsageError("is not a folder", advice="choose another --out", path=relative(folder))
-    for file in filter(os.path.lexists, files):
+    require_output_folder(folder)
+    for file in files:
+        if not os.path.lexists(file) or is_leftover(file):
+            continue
         if results is not None and os.path.realpath(file) == os.path.realpath(results):
             raise UsageError(
                 "is the results file itself", advice="choose another --name", path=relative(file)

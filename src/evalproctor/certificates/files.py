@@ -1,18 +1,19 @@
 """A certificate's three files: reading them within limits, and writing them together."""
 
 import os
-from collections.abc import Mapping, Sequence
-from contextlib import ExitStack, suppress
+from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
 
 from evalproctor.certificates.encoding import parse
 from evalproctor.certificates.format import Statement
 from evalproctor.certificates.judgement import read_statement
 from evalproctor.core.atomic import atomic_write
-from evalproctor.core.errors import EvalproctorError, InputError
-from evalproctor.core.paths import relative
+from evalproctor.core.errors import InputError
+from evalproctor.core.paths import is_inside, relative
+from evalproctor.core.together import is_leftover, replaced_together
 from evalproctor.results.stored import ROWS_SUFFIX, SIGNATURE_SUFFIX
-from evalproctor.runner.project_files import is_certificate_file, is_inside
+from evalproctor.runner.project_files import is_certificate_file
 
 _LARGEST_DOCUMENT = 1 << 27
 _LARGEST_ROWS = 1 << 32
@@ -20,7 +21,8 @@ _LARGEST_ROWS = 1 << 32
 
 def documents_in(folder: Path) -> list[Path]:
     try:
-        return sorted(file for file in folder.iterdir() if file.suffix == ".json" and not file.is_dir())
+        named = (file for file in folder.iterdir() if file.suffix == ".json")
+        return sorted(file for file in named if not (file.is_dir() or is_leftover(file)))
     except OSError as error:
         raise InputError(f"cannot be listed: {error.strerror}", path=relative(folder)) from None
 
@@ -51,8 +53,8 @@ def load_rows(file: Path, statement: Statement) -> bytes | None:
 
 def _read_beside(certificate: Path, name: str, limit: int) -> bytes | None:
     file = certificate.parent / name
-    if not is_inside(file, certificate.parent):
-        raise InputError(f"{name} is a link that leads out of the certificate's folder")
+    if "\0" in name or file.name != name:
+        raise InputError("has a name that is no file's name")
     try:
         return _read(file, limit)
     except InputError as error:
@@ -60,8 +62,10 @@ def _read_beside(certificate: Path, name: str, limit: int) -> bytes | None:
 
 
 def _read(file: Path, limit: int) -> bytes | None:
-    if not os.path.lexists(file):
+    if not os.path.lexists(file) or is_leftover(file):
         return None
+    if not is_inside(file, file.parent):
+        raise InputError("is a link that leads out of the certificate's folder")
     try:
         if not file.is_file():
             raise InputError("is not a regular file")
@@ -77,26 +81,10 @@ def files_of(folder: Path, name: str) -> Sequence[Path]:
     return [folder / (name + end) for end in (".json", ROWS_SUFFIX, SIGNATURE_SUFFIX)]
 
 
-def write_together(contents: Mapping[Path, bytes | None]) -> None:
-    """All of the files change, or none. None removes a file. The first is the last to take its place."""
-    before = {file: file.read_bytes() if file.is_file() else None for file in contents}
-    try:
-        _write(contents)
-    except BaseException:
-        for file, data in before.items():
-            with suppress(EvalproctorError, OSError):
-                if (file.read_bytes() if file.is_file() else None) != data:
-                    _write({file: data})
-        raise
-
-
-def _write(contents: Mapping[Path, bytes | None]) -> None:
-    with ExitStack() as drafts:
-        for file, data in contents.items():
+def write_together(files: Sequence[Path], contents: Sequence[bytes | None]) -> None:
+    """All of the files change, or none. None removes a file."""
+    with replaced_together(files[0].parent, [file.name for file in files]) as draft:
+        for file, data in zip(files, contents, strict=True):
             if data is not None:
-                draft = drafts.enter_context(atomic_write(file))
-                draft.write(data)
-                draft.flush()
-        for file, data in contents.items():
-            if data is None:
-                file.unlink(missing_ok=True)
+                with atomic_write(draft / file.name) as stream:
+                    stream.write(data)

@@ -8,7 +8,7 @@ from msgspec.structs import replace
 from evalproctor.certificates.format import Attested
 from evalproctor.certificates.holdout_rules import is_about, stored_verdict
 from evalproctor.core.errors import InputError, UsageError
-from evalproctor.core.paths import PathName, relative
+from evalproctor.core.paths import PathName, is_inside, relative
 from evalproctor.core.policy import Policy
 from evalproctor.gates.holdout.entries import answered
 from evalproctor.gates.holdout.ledger import read_ledger
@@ -16,7 +16,7 @@ from evalproctor.gates.holdout.status import holdout_folder
 from evalproctor.gates.holdout.terms import read_terms
 from evalproctor.gates.holdout.vault import KEY_VARIABLE, Key, load_key
 from evalproctor.gates.holdout.vault_key import default_key_path
-from evalproctor.runner.project_files import is_inside, project_top, solver_files
+from evalproctor.runner.project_files import project_top, solver_files
 
 
 def with_holdout(attested: Attested, named: PathName, key: PathName | None, policy: Policy) -> Attested:

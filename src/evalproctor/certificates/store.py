@@ -35,7 +35,7 @@ from evalproctor.certificates.legacy.manifest import is_manifest, read_manifest
 from evalproctor.certificates.regrade_check import ruler_kind
 from evalproctor.core.errors import InputError
 from evalproctor.core.findings import Finding, Unchecked
-from evalproctor.core.paths import relative
+from evalproctor.core.paths import is_inside, relative
 from evalproctor.core.policy import Policy
 from evalproctor.core.scores import Score
 from evalproctor.gates.holdout.ledger import Ledger, read_chain
@@ -43,7 +43,7 @@ from evalproctor.gates.holdout.terms import TERMS_FILE, read_terms
 from evalproctor.results.run_folder import Entry
 from evalproctor.results.stored import ROWS_SUFFIX, SIGNATURE_SUFFIX, Fingerprint
 from evalproctor.runner.ledger_file import read_ledger
-from evalproctor.runner.project_files import digests_of, is_inside, project_top, solver_files
+from evalproctor.runner.project_files import digests_of, project_top, solver_files
 from evalproctor.stats.intervals import wilson
 
 
@@ -62,6 +62,8 @@ class Verifier(Struct, frozen=True, kw_only=True):
     project: Policy | None = None
     """Where the solver's files are. Without it, nobody looks at them."""
     find_dataset: Callable[[Fingerprint], Dataset | None] | None = None
+    within: Path | None = None
+    """A folder that a manifest's evidence may not leave, whatever checkout lies around it."""
 
 
 def read_backings(
@@ -87,7 +89,7 @@ def verify_path(path: Path, verifier: Verifier, into: Verified) -> None:
             if _is_statement(document, file):
                 outcome = _verify_statement(file, document, neighbours, verifier, into)
             elif isinstance(document, dict) and is_manifest(document):
-                _verify_manifest(file, document, verifier.demands, outcome, into)
+                _verify_manifest(file, document, verifier, outcome, into)
             elif file == path:
                 outcome.report(INVALID, "is neither a certificate nor a claim manifest")
             else:
@@ -151,7 +153,7 @@ def _ledger_for(file: Path, own: Sequence[Entry], top: Path) -> list[Entry] | No
 def _holdout_ledger(stated: HoldoutVerdict, top: Path) -> Ledger | None:
     """None unless this very holdout still lies where the certificate says."""
     folder = top / stated.path
-    if not (is_inside(folder, top) and os.path.isfile(folder / TERMS_FILE)):
+    if not (os.path.isfile(folder / TERMS_FILE) and is_inside(folder, top)):
         return None
     return read_chain(folder) if read_terms(folder).id == stated.id else None
 
@@ -189,10 +191,11 @@ def _backing(path: str, predicate: Predicate, score: Score) -> Backing:
 
 
 def _verify_manifest(
-    file: Path, document: dict[str, object], demands: Demands, outcome: Judgement, into: Verified
+    file: Path, document: dict[str, object], verifier: Verifier, outcome: Judgement, into: Verified
 ) -> None:
+    demands = verifier.demands
     prints = demands.dataset.fingerprints if demands.dataset else None
-    backings, findings, unchecked = read_manifest(file, document, prints)
+    backings, findings, unchecked = read_manifest(file, document, prints, verifier.within)
     outcome.findings += findings
     outcome.unchecked += unchecked
     if demands.trusted:

@@ -56,6 +56,27 @@ def write_in_order(contents: Mapping[Path, bytes]) -> None:
             os.fsync(file.fileno())
 
 
+def create_private(path: Path, data: bytes) -> None:
+    """A new file that only its owner can read. It never takes the place of another."""
+    draft = draft_in(path.parent)
+    try:
+        with open(draft, "xb", opener=lambda name, flags: os.open(name, flags, 0o600)) as file:
+            file.write(data)
+            file.flush()
+            os.fsync(file.fileno())
+        try:
+            os.link(draft, path)
+        except OSError:
+            if os.path.lexists(path):
+                raise
+            draft.rename(path)  # This file system has no hard links.
+    except OSError as error:
+        raise unwritable(error, path) from None
+    finally:
+        with suppress(OSError):
+            draft.unlink()
+
+
 def _target_of(path: Path) -> Path:
     """A link may have come with someone else's change, to aim an output at another of the user's files."""
     target = Path(os.path.realpath(path))

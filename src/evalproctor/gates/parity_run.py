@@ -1,17 +1,19 @@
 """A parity trial as a run, which `score`, `compare`, `ratchet` and `certify` read."""
 
-import os
 from collections.abc import Sequence
 from pathlib import Path
 
 import msgspec
+from msgspec.structs import replace
 
 from evalproctor.benchmark.model import Fingerprints
+from evalproctor.core.arguments import require_output_folder
 from evalproctor.core.atomic import atomic_write
 from evalproctor.core.digests import array_sha256, content_sha256
 from evalproctor.core.errors import UsageError
 from evalproctor.core.paths import relative
 from evalproctor.core.policy import Policy
+from evalproctor.core.together import is_vacant, replaced_together
 from evalproctor.parity.cases import case_digest
 from evalproctor.parity.recording import Recorded, Recording, recorded_digest
 from evalproctor.parity.trial import CaseResult, Trial
@@ -23,12 +25,11 @@ from evalproctor.runner.ledger import describe_code, enter_attempt
 
 def require_room_for_run(out: Path, *, force: bool) -> None:
     name = relative(out)
-    if os.path.lexists(out) and not out.is_dir():
-        raise UsageError("is not a folder", advice="give --out another folder", path=name)
+    require_output_folder(out)
     if stored.is_parity_run(out):
         if not force:
             raise UsageError("already holds a run", advice="pass --force to replace it", path=name)
-    elif out.is_dir() and any(out.iterdir()):
+    elif out.is_dir() and not is_vacant(out):
         raise UsageError("is not empty, and is no parity run", advice="give --out another folder", path=name)
 
 
@@ -51,22 +52,24 @@ def write_trial(out: Path, trial: Trial, recording: Recording, start: Start) -> 
     grading = stored.Grading(
         ruler=trial.ruler, recording_sha256=recording.sha256, set_aside=len(recording.set_aside)
     )
-    with atomic_write(out / stored.PARITY_FILE) as file:
-        file.write(msgspec.json.format(msgspec.json.encode(grading)) + b"\n")
     record = RunRecord(
         start=start,
         task=stored.TASK,
         cases=len(recording.cases),
         isolation=(trial.isolation,),
         finished=True,
-        files={stored.PARITY_FILE: content_sha256(out / stored.PARITY_FILE)},
     )
     rows = (
         RunRow(id=result.name, answer=_verdict(one, result), reason=result.reason or None)
         for one, result in zip(recording.cases, trial.results, strict=True)
     )
-    write_run(out, record, rows)
-    return [out / name for name in (RUN_FILE, ROWS_FILE, stored.PARITY_FILE)]
+    names = (RUN_FILE, ROWS_FILE, stored.PARITY_FILE)
+    with replaced_together(out, names) as draft:
+        with atomic_write(draft / stored.PARITY_FILE) as file:
+            file.write(msgspec.json.format(msgspec.json.encode(grading)) + b"\n")
+        digests = {stored.PARITY_FILE: content_sha256(draft / stored.PARITY_FILE)}
+        write_run(draft, replace(record, files=digests), rows)
+    return [out / name for name in names]
 
 
 def trial_series(trial: Trial, cases: Sequence[Recorded], path: str) -> Series:

@@ -1,6 +1,5 @@
 """A recording's folder. Users keep these files, so keys are only ever added."""
 
-import os
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, Final, Literal
@@ -8,10 +7,12 @@ from typing import Any, Final, Literal
 import msgspec
 from msgspec import Struct, field
 
+from evalproctor.core.arguments import require_output_folder
 from evalproctor.core.atomic import atomic_write
 from evalproctor.core.digests import array_sha256, content_sha256
 from evalproctor.core.errors import InputError, UsageError
-from evalproctor.core.paths import PathName, relative
+from evalproctor.core.paths import PathName, member, relative
+from evalproctor.core.together import is_vacant, replaced_together
 from evalproctor.parity.cases import Data, ParityCase
 from evalproctor.results.run_folder import record_kind
 
@@ -101,12 +102,11 @@ def is_recording(folder: Path) -> bool:
 def require_room(folder: Path, *, force: bool) -> None:
     """Even `force` replaces only a recording."""
     name = relative(folder)
-    if os.path.lexists(folder) and not folder.is_dir():
-        raise UsageError("is not a folder", advice="give --out another folder", path=name)
+    require_output_folder(folder)
     if is_recording(folder):
         if not force:
             raise UsageError("already holds a recording", advice="pass --force to replace it", path=name)
-    elif folder.is_dir() and any(folder.iterdir()):
+    elif folder.is_dir() and not is_vacant(folder):
         raise UsageError("is not empty, and is no recording", advice="give --out another folder", path=name)
 
 
@@ -115,20 +115,21 @@ def write_recording(
 ) -> Recording:
     folder = Path(folder)
     require_room(folder, force=force)
-    with atomic_write(folder / CASES_FILE) as file:
-        for recorded in cases:
-            file.write(msgspec.json.encode(recorded) + b"\n")
-    digest = content_sha256(folder / CASES_FILE)
-    header = _Header(cases=len(cases), cases_sha256=digest, set_aside=list(set_aside))
-    with atomic_write(folder / RECORDING_FILE) as file:
-        file.write(msgspec.json.format(msgspec.json.encode(header)) + b"\n")
+    with replaced_together(folder, (RECORDING_FILE, CASES_FILE)) as draft:
+        with atomic_write(draft / CASES_FILE) as file:
+            for recorded in cases:
+                file.write(msgspec.json.encode(recorded) + b"\n")
+        digest = content_sha256(draft / CASES_FILE)
+        header = _Header(cases=len(cases), cases_sha256=digest, set_aside=list(set_aside))
+        with atomic_write(draft / RECORDING_FILE) as file:
+            file.write(msgspec.json.format(msgspec.json.encode(header)) + b"\n")
     return Recording(cases=list(cases), set_aside=header.set_aside, sha256=digest)
 
 
 def read_recording(folder: PathName) -> Recording:
     """Raises `InputError` for a recording that is absent, damaged, edited or from a later release."""
     folder = Path(folder)
-    file = folder / RECORDING_FILE
+    file = member(folder, RECORDING_FILE)
     if not file.is_file():
         advice = "make one with `evalproctor parity record`"
         raise InputError(f"is no recording: it has no {RECORDING_FILE}", advice=advice, path=relative(folder))
@@ -138,7 +139,7 @@ def read_recording(folder: PathName) -> Recording:
             message = f"has version {version!s:.20}, and this release reads version {VERSION}"
             raise InputError(message, advice="upgrade evalproctor", path=relative(file))
         header = msgspec.convert(document, _Header)
-        file = folder / CASES_FILE
+        file = member(folder, CASES_FILE)
         if content_sha256(file) != header.cases_sha256:
             raise ValueError(f"it does not have the digest that {RECORDING_FILE} states")
         cases = msgspec.json.Decoder(Recorded).decode_lines(file.read_bytes())

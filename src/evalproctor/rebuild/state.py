@@ -15,6 +15,7 @@ from evalproctor.core.errors import InputError, UsageError
 from evalproctor.core.findings import Finding, Unchecked
 from evalproctor.core.paths import relative
 from evalproctor.core.rounds import Round
+from evalproctor.core.together import is_leftover
 
 STATE_FILE, LOCK_FILE = "rebuild.json", ".rebuild.lock"
 VERSION = 1
@@ -101,4 +102,4 @@ def opened_state(out: Path, terms: dict[str, str | float]) -> Iterator[State]:
 
 
 def _is_leftover(path: Path) -> bool:
-    return path.name == LOCK_FILE or path.match(".evalproctor-*.part")
+    return path.name == LOCK_FILE or is_leftover(path)

@@ -1,5 +1,6 @@
 """Copies, digests and packs what an agent wrote, without ever following its links."""
 
+import errno
 import gzip
 import os
 import shutil
@@ -8,7 +9,7 @@ import tarfile
 from collections.abc import Iterator
 from pathlib import Path
 
-from evalproctor.core.atomic import atomic_write
+from evalproctor.core.atomic import atomic_write, unwritable
 
 BUILD_SCRIPT, PRODUCT = "compile.sh", "executable"
 _NEVER_SHIPPED = (".git", "__pycache__")
@@ -48,6 +49,8 @@ def snapshot(workspace: Path, target: Path, most_bytes: int) -> None:
             shutil.copyfile(source, target / name)
             (target / name).chmod(0o755 if facts.st_mode & stat.S_IXUSR else 0o644)
     except OSError as error:
+        if error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):  # No fault of the agent's.
+            raise unwritable(error, target) from None
         raise UnshippableError(f"`{Path(error.filename or '.').name}`: {error.strerror}") from None
 
 

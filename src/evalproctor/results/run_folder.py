@@ -16,7 +16,7 @@ from msgspec.structs import replace
 from evalproctor.core.atomic import atomic_write
 from evalproctor.core.digests import array_sha256, content_sha256
 from evalproctor.core.errors import InputError
-from evalproctor.core.paths import relative
+from evalproctor.core.paths import member, relative
 from evalproctor.core.version import installed_version
 from evalproctor.results.stored import (
     Audit,
@@ -182,7 +182,7 @@ def is_run_folder(folder: Path) -> bool:
 
 def read_record(folder: Path, name: str = RUN_FILE) -> RunRecord:
     """Raises `InputError` for a file that is absent, damaged or from a later release."""
-    file = folder / name
+    file = member(folder, name)
     try:
         if file.stat().st_size > _LARGEST:
             raise ValueError("it is too large")
@@ -204,14 +204,14 @@ def read_record(folder: Path, name: str = RUN_FILE) -> RunRecord:
 
 
 def write_record(folder: Path, record: RunRecord, name: str = RUN_FILE) -> None:
-    with atomic_write(folder / name) as file:
+    with atomic_write(member(folder, name)) as file:
         file.write(msgspec.json.format(msgspec.json.encode(record)) + b"\n")
 
 
 def write_run(folder: Path, record: RunRecord, rows: Iterable[RunRow]) -> RunRecord:
     """Streams the rows to their file, then writes the record with their digest, and gives that record."""
     encode = msgspec.json.Encoder().encode
-    with atomic_write(folder / ROWS_FILE) as file:
+    with atomic_write(member(folder, ROWS_FILE)) as file:
         for row in rows:
             file.write(encode(row) + b"\n")
     record = replace(record, rows_sha256=content_sha256(folder / ROWS_FILE))
@@ -221,7 +221,7 @@ def write_run(folder: Path, record: RunRecord, rows: Iterable[RunRow]) -> RunRec
 
 def read_rows(folder: Path) -> Iterator[RunRow]:
     """Does not check their digest."""
-    file, decode = folder / ROWS_FILE, msgspec.json.Decoder(RunRow).decode
+    file, decode = member(folder, ROWS_FILE), msgspec.json.Decoder(RunRow).decode
     try:
         with file.open("rb") as stream:
             for number, line in enumerate(stream, 1):

@@ -4,7 +4,7 @@ import os
 import time
 from array import array
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from enum import IntEnum
 from pathlib import Path
 from typing import BinaryIO
@@ -13,7 +13,7 @@ import msgspec
 from msgspec import Struct, field
 
 from evalproctor.core.errors import EvalproctorError, InputError
-from evalproctor.core.paths import relative
+from evalproctor.core.paths import member, relative
 from evalproctor.results.run_folder import RunRow
 from evalproctor.results.stored import ModelUse
 
@@ -75,6 +75,8 @@ class Journal:
                 os.fsync(self._file.fileno())
                 self._synced = time.monotonic()
         except OSError as error:
+            with suppress(OSError):  # A later line that finds room must not follow half of this one.
+                os.ftruncate(self._file.fileno(), self._end)
             message, advice = f"cannot be written: {error.strerror}", "mend that, and run again to resume"
             raise EvalproctorError(message, advice=advice, path=relative(self._path)) from None
         self._note(position, line, len(data))
@@ -104,7 +106,7 @@ class Journal:
 
 @contextmanager
 def open_journal(folder: Path, size: int, position_of: Callable[[str], int]) -> Iterator[Journal]:
-    path = folder / JOURNAL_FILE
+    path = member(folder, JOURNAL_FILE)
     with path.open("a+b") as file:
         yield Journal(file, path, size, position_of)
         os.fsync(file.fileno())

@@ -14,7 +14,7 @@ from evalproctor.audit.acknowledgements import acknowledge
 from evalproctor.benchmark.model import Fingerprints
 from evalproctor.core.digests import array_sha256, content_sha256, files_sha256
 from evalproctor.core.findings import Unchecked
-from evalproctor.core.paths import relative
+from evalproctor.core.paths import is_inside, relative
 from evalproctor.core.policy import Policy
 from evalproctor.core.report import Report
 from evalproctor.results.public_text import PublicText
@@ -22,7 +22,7 @@ from evalproctor.results.run_folder import CodeState, Entry, Start, entry_sha256
 from evalproctor.results.secrets import scrub
 from evalproctor.results.stored import Code, Shard
 from evalproctor.runner import ledger_file, provenance
-from evalproctor.runner.project_files import digests_of, is_inside, project_top, solver_files
+from evalproctor.runner.project_files import digests_of, project_top, solver_files
 
 
 def describe_code(policy: Policy, command: Sequence[str], left_out: Sequence[Path] = ()) -> CodeState:

@@ -13,7 +13,7 @@ import msgspec
 
 from evalproctor.core.atomic import atomic_write
 from evalproctor.core.errors import EvalproctorError, InputError
-from evalproctor.core.paths import relative
+from evalproctor.core.paths import member, relative
 from evalproctor.results.run_folder import Entry, entry_sha256
 from evalproctor.runner.project_files import LEDGER_LOCK_NAME, LEDGER_NAME
 
@@ -23,11 +23,9 @@ _LOCK_SECONDS = 120
 
 def read_ledger(top: Path) -> list[Entry] | None:
     """None if the project has none. Raises `InputError` for a damaged one."""
-    file = top / LEDGER_NAME
+    file = member(top, LEDGER_NAME)
     if not os.path.lexists(file):
         return None
-    if not file.is_file():
-        raise InputError("is not a regular file", path=relative(file))
     try:
         lines = file.read_bytes().splitlines()
     except OSError as error:
@@ -69,7 +67,8 @@ def locked(top: Path) -> Iterator[list[Entry]]:
     """The ledger's entries, while no other process can add to them."""
     from filelock import FileLock, Timeout
 
-    lock, path = FileLock(top / LEDGER_LOCK_NAME, timeout=_LOCK_SECONDS), relative(top / LEDGER_NAME)
+    lock = FileLock(member(top, LEDGER_LOCK_NAME), timeout=_LOCK_SECONDS)
+    path = relative(top / LEDGER_NAME)
     try:
         lock.acquire()
     except Timeout:
@@ -84,7 +83,7 @@ def locked(top: Path) -> Iterator[list[Entry]]:
 
 def append(top: Path, entries: Iterable[Entry]) -> None:
     """Needs the lock. The file is replaced whole, so that neither a kill nor a reader meets half a line."""
-    file = top / LEDGER_NAME
+    file = member(top, LEDGER_NAME)
     before = file.read_bytes() if file.is_file() else b""
     with atomic_write(file) as draft:
         draft.write(before + (b"\n" if before and not before.endswith(b"\n") else b""))

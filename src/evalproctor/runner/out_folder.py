@@ -6,8 +6,9 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
+from evalproctor.core.arguments import require_output_folder
 from evalproctor.core.errors import EvalproctorError, UsageError
-from evalproctor.core.paths import relative
+from evalproctor.core.paths import member, relative
 from evalproctor.results.run_folder import PROBE_FILE, RUN_FILE, RunRecord, is_run_folder, read_record
 from evalproctor.runner.journal import JOURNAL_FILE
 
@@ -21,9 +22,8 @@ def claimed(folder: Path, solver_folder: Path) -> Iterator[RunRecord | None]:
     if solver_folder.resolve().is_relative_to(folder.resolve()):
         message = "holds the solver's folder, so it cannot be hidden from the solver"
         raise UsageError(message, advice=ANOTHER_FOLDER, path=name)
+    require_output_folder(folder)
     is_new = not os.path.lexists(folder)
-    if not is_new and not folder.is_dir():
-        raise UsageError("is not a folder", advice=ANOTHER_FOLDER, path=name)
     with ExitStack() as stack:
         try:
             folder.mkdir(parents=True, exist_ok=True)
@@ -57,7 +57,7 @@ def _lock(folder: Path, stack: ExitStack) -> None:
             pass  # NFS locks only what is open for writing
     from filelock import FileLock
 
-    stack.enter_context(FileLock(folder / ".evalproctor-run.lock", timeout=0))
+    stack.enter_context(FileLock(member(folder, ".evalproctor-run.lock"), timeout=0))
 
 
 def _earlier_run(folder: Path) -> RunRecord | None:

@@ -7,15 +7,15 @@ from pathlib import Path, PurePosixPath
 
 from evalproctor.audit import file_kinds
 from evalproctor.audit.discovery import discover
+from evalproctor.core.atomic import DRAFTS
 from evalproctor.core.digests import content_sha256
 from evalproctor.core.globs import is_glob, matches
-from evalproctor.core.paths import relative, repository_top
+from evalproctor.core.paths import is_inside, relative, repository_top
 from evalproctor.core.policy import Policy
 from evalproctor.core.policy_checks import entry_point_file
 from evalproctor.results.run_folder import RECORD_FILE, RUN_FILE, is_own_record
 from evalproctor.results.stored import ROWS_SUFFIX, SIGNATURE_SUFFIX
 
-DRAFTS = ".evalproctor-*.part"
 LEDGER_NAME = "evalproctor-attempts.jsonl"
 LEDGER_LOCK_NAME = ".evalproctor-attempts.lock"
 
@@ -24,11 +24,6 @@ def project_top(policy: Policy) -> Path:
     """What a certificate's paths start from: the policy's folder, or else the checkout's top."""
     root = policy.root.resolve()
     return root if policy.file else repository_top(root) or root
-
-
-def is_inside(path: Path, folder: Path) -> bool:
-    """Links are followed."""
-    return Path(os.path.realpath(path)).is_relative_to(os.path.realpath(folder))
 
 
 def digests_of(names: Iterable[str], top: Path) -> dict[str, str]:

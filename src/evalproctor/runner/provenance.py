@@ -2,7 +2,6 @@
 
 import os
 import re
-import subprocess
 from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
 
@@ -10,19 +9,20 @@ from msgspec.structs import replace
 
 from evalproctor.audit.benchmarks import load_benchmarks
 from evalproctor.audit.discovery import discover
+from evalproctor.audit.git import ask_git, changed_files
 from evalproctor.audit.runner import audit_project
 from evalproctor.benchmark.model import Fingerprints
+from evalproctor.core.arguments import require_present
 from evalproctor.core.digests import array_sha256, content_sha256, files_sha256
 from evalproctor.core.errors import UsageError
 from evalproctor.core.findings import Finding, Severity
-from evalproctor.core.paths import relative, repository_top
+from evalproctor.core.paths import is_inside, relative, repository_top
 from evalproctor.core.policy import Policy
 from evalproctor.core.report import Report
 from evalproctor.results.stored import Audit, Code, Commit, Files, Fingerprint, Place, WaivedPlace
 from evalproctor.runner.project_files import (
     digests_of,
     is_certificate_file,
-    is_inside,
     own_output,
     project_top,
     solver_files,
@@ -66,17 +66,16 @@ def solver_code(
     policy: Policy, paths: Sequence[Path], out: Path, evidence: Collection[str], dataset: Path | None
 ) -> Code | None:
     top = project_top(policy)
+    require_present(*paths)
     for path in paths:
-        if not os.path.exists(path):
-            raise UsageError("no such file or folder", path=os.fspath(path))
         if not is_inside(path, top):
             advice = "run `certify` in the solver's project, or name its policy with --policy"
             raise UsageError("lies outside the project", advice=advice, path=os.fspath(path))
     named = tuple(relative(path.resolve(), top) for path in paths)
     left_out = (relative(dataset.resolve(), top),) if dataset and is_inside(dataset, top) else ()
     files = digests_of(solver_files(policy, named, out, {*evidence, *left_out}), top)
-    if paths and not files:
-        raise UsageError("--solver names no file of a solver")
+    if paths and not any((top / name).lstat().st_size for name in files):
+        raise UsageError("--solver names no file of a solver", path=os.fspath(paths[0]))
     if not files:
         return None
     return Code(sha256=files_sha256(files), files=files, taken="after_run", paths=named, left_out=left_out)
@@ -122,29 +121,11 @@ def stored_audit(report: Report, policy: Policy) -> Audit:
 
 def current_commit(top: Path, code: Code | None) -> Commit | None:
     checkout = repository_top(top)
-    head = (_git(checkout, "rev-parse", "--verify", "HEAD") or "").strip() if checkout else ""
+    head = os.fsdecode(ask_git(checkout, "rev-parse", "--verify", "HEAD") or b"").strip() if checkout else ""
     if checkout is None or not re.fullmatch("[0-9a-f]{40,64}", head):
         return None
     is_changed = None
-    status = _git(checkout, "status", "--porcelain", "-z", "--no-renames", "-uall") if code else None
-    if code and status is not None:
-        changed = {relative(checkout / entry[3:], top) for entry in status.split("\0") if entry}
+    if code and (names := changed_files(checkout)) is not None:
+        changed = {relative(checkout / name, top) for name in names}
         is_changed = not changed.isdisjoint(code.files)
     return Commit(id=head, taken="after_run", uncommitted_changes=is_changed)
-
-
-def _git(checkout: Path, *arguments: str) -> str | None:
-    # A git hook exports variables that point at its own repository.
-    environment = {name: value for name, value in os.environ.items() if not name.startswith("GIT_")}
-    try:
-        done = subprocess.run(
-            ["git", "--no-optional-locks", "-c", "core.fsmonitor=", "-C", str(checkout), *arguments],
-            env=environment,
-            stdin=subprocess.DEVNULL,
-            capture_output=True,
-            timeout=120,
-            check=True,
-        )
-    except (OSError, subprocess.SubprocessError):
-        return None
-    return os.fsdecode(done.stdout)

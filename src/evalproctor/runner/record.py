@@ -11,12 +11,14 @@ from msgspec.structs import replace
 
 from evalproctor.benchmark.load import load_benchmark
 from evalproctor.benchmark.model import Fingerprints
+from evalproctor.core.arguments import require_output_folder, require_present
 from evalproctor.core.errors import EvalproctorError, UsageError
 from evalproctor.core.findings import Finding, Unchecked
 from evalproctor.core.paths import relative
 from evalproctor.core.policy import BenchmarkPolicy, Policy
 from evalproctor.core.policy_file import load_policy
 from evalproctor.core.report import Report
+from evalproctor.core.together import is_vacant
 from evalproctor.results.run_folder import RECORD_FILE, RunRecord, write_record
 from evalproctor.runner.environment import welded_switches
 from evalproctor.runner.ledger import audit_code, describe_code, enter_attempt
@@ -95,15 +97,15 @@ def run_record(
 
 def _check_room(folder: Path) -> None:
     """A file that was there before would be bound as if this code had made it."""
-    if os.path.lexists(folder) and not (folder.is_dir() and not any(folder.iterdir())):
+    if os.path.lexists(folder) and not (folder.is_dir() and is_vacant(folder)):
         raise UsageError("is not an empty folder", advice="choose a new --out", path=relative(folder))
+    require_output_folder(folder)
 
 
 def _fingerprints(dataset: Path | None) -> Fingerprints | None:
     if dataset is None:
         return None
-    if not dataset.exists():
-        raise UsageError("no such file or folder", path=os.fspath(dataset))
+    require_present(dataset)
     loaded = load_benchmark("(unnamed)", BenchmarkPolicy(dataset=os.fspath(dataset)), Path()).dataset
     return loaded.fingerprints if loaded else None
 

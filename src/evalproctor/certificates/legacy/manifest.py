@@ -1,6 +1,5 @@
 """Reads a manifest with its evidence. A claim that breaks a rule backs nothing."""
 
-import json
 import os
 import re
 from collections.abc import Iterator
@@ -11,11 +10,12 @@ import msgspec
 
 from evalproctor.benchmark.model import Fingerprints
 from evalproctor.certificates.backing import Backing
+from evalproctor.certificates.encoding import parse
 from evalproctor.certificates.legacy import rules
 from evalproctor.certificates.legacy.model import Claim, Summary, figure_of, parts
 from evalproctor.core.errors import InputError
 from evalproctor.core.findings import Finding, Unchecked
-from evalproctor.core.paths import relative, repository_top
+from evalproctor.core.paths import is_inside, relative, repository_top
 from evalproctor.core.text import decode
 
 RULE = "legacy-manifest"
@@ -27,9 +27,12 @@ def is_manifest(document: dict[str, Any]) -> bool:
 
 
 def read_manifest(
-    path: Path, document: dict[str, Any], dataset: Fingerprints | None = None
+    path: Path, document: dict[str, Any], dataset: Fingerprints | None = None, within: Path | None = None
 ) -> tuple[list[Backing], list[Finding], list[Unchecked]]:
-    """Its sound claims, its faults, and the captured fingerprints that `dataset` could not be held to."""
+    """Its sound claims, its faults, and the captured fingerprints that `dataset` could not be held to.
+
+    No evidence is read from outside `within`.
+    """
     shown, benchmark, claims = relative(path), document.get("benchmark"), document.get("claims")
     if not (isinstance(benchmark, str) and benchmark.strip() and isinstance(claims, dict) and claims):
         return [], [_finding(path, None, "a manifest needs a `benchmark` and at least one of `claims`")], []
@@ -40,7 +43,7 @@ def read_manifest(
         except msgspec.ValidationError as error:
             findings.append(_finding(path, name, str(error)))
             continue
-        summaries, faults = _evidence(path, claim)
+        summaries, faults = _evidence(path, claim, within)
         for digest in filter(None, map(rules.captured_ids, summaries)) if dataset else ():
             if dataset and (why := rules.why_incomparable(claim, dataset)):
                 unchecked.append(Unchecked(shown, f"the fingerprint of `{name}` was not checked: {why}"))
@@ -68,13 +71,13 @@ def _backing(path: str, name: str, benchmark: str, claim: Claim, summaries: list
     )
 
 
-def _evidence(manifest: Path, claim: Claim) -> tuple[list[Summary], list[str]]:
+def _evidence(manifest: Path, claim: Claim, within: Path | None) -> tuple[list[Summary], list[str]]:
     summaries, faults = [], list(rules.claim_faults(claim))
     for item in claim.evidence:
         if item.status != "tracked":
             continue
         try:
-            summaries.append(_read_summary(manifest, item.path))
+            summaries.append(_read_summary(manifest, item.path, within))
         except InputError as error:
             faults.append(f"its evidence `{item.path}` {error.message}")
         else:
@@ -83,25 +86,31 @@ def _evidence(manifest: Path, claim: Claim) -> tuple[list[Summary], list[str]]:
     return summaries, faults
 
 
-def _read_summary(manifest: Path, written: str) -> Summary:
-    file = next((place for place in _places(manifest, written) if os.path.isfile(place)), None)
+def _read_summary(manifest: Path, written: str, within: Path | None) -> Summary:
+    files = (
+        start / way
+        for start, way in _places(manifest, written)
+        if os.path.isfile(start / way) and is_inside(start / way, within or start)
+    )
+    file = next(files, None)
     if file is None:
         raise InputError("is not a file of the project")
     try:
         if file.stat().st_size > _LARGEST_SUMMARY:
             raise InputError("is too large to be a summary")
-        summary = json.loads(decode(file.read_bytes()))
+        summary = parse(decode(file.read_bytes()).encode(errors="surrogatepass"))
     except OSError as error:
         raise InputError(f"cannot be read: {error.strerror}") from None
-    except (ValueError, RecursionError):
-        raise InputError("is not valid JSON") from None
     if not isinstance(summary, dict):
         raise InputError("is not a JSON object")
     return summary
 
 
-def _places(manifest: Path, written: str) -> Iterator[Path]:
-    """Evidence is named from the project's top, which a manifest does not state and a copy may have lost."""
+def _places(manifest: Path, written: str) -> Iterator[tuple[Path, PurePosixPath]]:
+    """Each folder that evidence may lie in, with the way from there.
+
+    Evidence is named from the project's top, which a manifest does not state and a copy may have lost.
+    """
     path = PurePosixPath(written.replace("\\", "/"))
     if path.is_absolute() or ".." in path.parts:
         return
@@ -109,12 +118,12 @@ def _places(manifest: Path, written: str) -> Iterator[Path]:
     top = repository_top(folder)
     for above in (folder, *folder.parents):
         if above in (top, folder) or (above / path).is_relative_to(folder):
-            yield above / path
+            yield above, path
         if above == top:
             break
     if top is None:
-        yield Path(path)
-    yield from (folder.joinpath(*path.parts[start:]) for start in range(1, len(path.parts)))
+        yield Path(), path
+    yield from ((folder, PurePosixPath(*path.parts[start:])) for start in range(1, len(path.parts)))
 
 
 def _finding(path: Path, claim: str | None, fault: str) -> Finding:

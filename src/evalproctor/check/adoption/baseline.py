@@ -13,7 +13,8 @@ from evalproctor.audit.baseline import BASELINE_NAME, Entry, baseline_file, enco
 from evalproctor.audit.baseline_match import REASON, STALE, SUMMARY, Matching, summary
 from evalproctor.audit.benchmarks import load_benchmarks
 from evalproctor.audit.runner import audit_project
-from evalproctor.core.atomic import atomic_write
+from evalproctor.core.arguments import require_folder
+from evalproctor.core.atomic import write_in_order
 from evalproctor.core.errors import PolicyError, UsageError
 from evalproctor.core.findings import Finding, Waived
 from evalproctor.core.paths import relative
@@ -33,8 +34,7 @@ def run_baseline(
     A baseline that exists only loses its mended entries, unless `add` is set. The report is the audit
     under the new baseline.
     """
-    if not os.path.isdir(directory):
-        raise UsageError("not a folder", path=os.fspath(directory))
+    require_folder(directory)
     loaded = load_policy(Path(directory), file=policy, need_datasets=True)
     if loaded.file is None:
         advice = "run `evalproctor init --baseline`"
@@ -50,13 +50,13 @@ def run_baseline(
     report, entries = audit_for_baseline(loaded, known, add=add or not exists)
     if not report.has_verdict:
         return report
+    changes = {}
     if not exists or sorted(entries) != sorted(known):
-        with atomic_write(file) as draft:
-            draft.write(encode_baseline(entries))
-        report.written.append(relative(file))
+        changes[file] = encode_baseline(entries)
     if not is_named and loaded.file:
-        _name_in_policy(loaded.file, loaded.table)
-        report.written.append(relative(loaded.file))
+        changes[loaded.file] = _policy_with_baseline(loaded.file, loaded.table)
+    write_in_order(changes)
+    report.written += map(relative, changes)
     return report
 
 
@@ -83,7 +83,7 @@ def _place(finding: Finding) -> Finding:
     return replace(finding, excerpt=None)
 
 
-def _name_in_policy(file: Path, table: Sequence[str]) -> None:
+def _policy_with_baseline(file: Path, table: Sequence[str]) -> bytes:
     """Adds one key, and keeps the comments and the layout."""
     try:
         document = tomlkit.parse(file.read_bytes().decode("utf-8-sig"))
@@ -95,8 +95,7 @@ def _name_in_policy(file: Path, table: Sequence[str]) -> None:
     except (ValueError, TOMLKitError):
         advice = f'add `baseline = "{BASELINE_NAME}"` to its `audit` table'
         raise PolicyError("cannot be edited", advice=advice, path=relative(file)) from None
-    with atomic_write(file) as draft:
-        draft.write(text.encode())
+    return text.encode()
 
 
 def _above_comments(text: str) -> str:

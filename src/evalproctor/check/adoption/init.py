@@ -13,8 +13,8 @@ from evalproctor.check.adoption.baseline import audit_for_baseline
 from evalproctor.check.adoption.plan import make_plan, policy_text
 from evalproctor.check.adoption.survey import survey
 from evalproctor.check.adoption.workflow import ACTION, LABEL, WORKFLOW, workflow_text
-from evalproctor.core.atomic import atomic_write
-from evalproctor.core.errors import UsageError
+from evalproctor.core.arguments import require_folder
+from evalproctor.core.atomic import write_in_order
 from evalproctor.core.paths import relative, repository_top
 from evalproctor.core.policy import Policy, Settings
 from evalproctor.core.policy_file import POLICY_NAME, load_policy
@@ -39,8 +39,7 @@ def run_init(
     directory: str | os.PathLike[str] = ".", *, baseline: bool = False, dry_run: bool = False
 ) -> Adoption:
     """Nothing in the project is imported or run. With `baseline`, today's findings will not fail the gate."""
-    if not os.path.isdir(directory):
-        raise UsageError("not a folder", path=os.fspath(directory))
+    require_folder(directory)
     root = Path(directory).resolve()
     existing = load_policy(root)
     parts = survey(root)
@@ -82,12 +81,10 @@ def run_init(
         adoption.advice.append(
             f"in the workflow, replace the placeholder `{ACTION}`; create the label `{LABEL}`"
         )
-    for file, text in new.items():
-        adoption.files[relative(file)] = text
-        if not dry_run:
-            with atomic_write(file) as draft:
-                draft.write(text.encode(errors="surrogateescape"))
-            adoption.written.append(relative(file))
+    adoption.files = {relative(file): text for file, text in new.items()}
+    if not dry_run:
+        write_in_order({file: text.encode(errors="surrogateescape") for file, text in new.items()})
+        adoption.written = list(adoption.files)
     if dry_run and new:
         adoption.next_command = f"evalproctor init{where}{' --baseline' * baseline}"
     return adoption

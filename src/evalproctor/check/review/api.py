@@ -20,11 +20,10 @@ from evalproctor.check.review.sheet import Sheet
 from evalproctor.check.review.terms import Terms, terms_of
 from evalproctor.core.findings import SEVERITY_ORDER, Unchecked, Waived
 from evalproctor.core.levels import at_policy_levels, policy_waivers
-from evalproctor.core.paths import PathName, relative
+from evalproctor.core.paths import PathName, is_inside, relative
 from evalproctor.core.policy import AuditPolicy, Policy
 from evalproctor.core.report import Report
 from evalproctor.core.review import Review, Statement
-from evalproctor.runner.project_files import is_inside
 
 
 def run_review(

@@ -38,7 +38,7 @@ def review_certificates(contents: Contents, terms: Terms, root: Path, sheet: She
     for file in contents.certificates:
         with sheet.part(file):
             verifier = Verifier(
-                demands=terms.demands, project=_project(file, root), find_dataset=find_dataset
+                demands=terms.demands, project=_project(file, root), find_dataset=find_dataset, within=root
             )
             verify_path(file, verifier, verified)
     if verified.count:

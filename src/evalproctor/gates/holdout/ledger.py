@@ -14,7 +14,7 @@ from msgspec.structs import replace
 from evalproctor.core.atomic import atomic_write
 from evalproctor.core.errors import EvalproctorError, InputError
 from evalproctor.core.holdout import Holdout
-from evalproctor.core.paths import relative
+from evalproctor.core.paths import member, relative
 from evalproctor.gates.holdout import entries as rules
 from evalproctor.gates.holdout.entries import Entry
 from evalproctor.gates.holdout.head import Head, earlier_splits, head_path, read_head, sample_of, write_head
@@ -72,7 +72,7 @@ class Ledger:
         return entry
 
     def save(self) -> None:
-        with atomic_write(self.folder / LEDGER_FILE) as file:
+        with atomic_write(member(self.folder, LEDGER_FILE)) as file:
             file.writelines(msgspec.json.encode(entry) + b"\n" for entry in self.entries)
         if self.head:
             self.head = replace(self.head, lines=len(self.entries), sha256=self.entries[-1].sha256)
@@ -99,7 +99,7 @@ def start_ledger(folder: Path, terms: Terms, key: Key) -> Holdout:
 
 def read_chain(folder: Path) -> Ledger:
     """What the folder shows by itself. Raises `InputError` for a ledger that is missing or damaged."""
-    terms, file = read_terms(folder), folder / LEDGER_FILE
+    terms, file = read_terms(folder), member(folder, LEDGER_FILE)
     path, bound = relative(file), terms_sha256(terms)
     try:
         lines = file.read_bytes().splitlines() if file.is_file() else []
@@ -157,7 +157,8 @@ def locked(folder: Path, key: Key) -> Iterator[Ledger]:
 
     head = head_path(read_terms(folder).id, key)
     with ExitStack() as locks:
-        for file in (*([head.with_suffix(".lock")] if head.exists() else ()), folder / ".ledger.lock"):
+        shared = [head.with_suffix(".lock")] if head.exists() else []
+        for file in (*shared, member(folder, ".ledger.lock")):
             try:
                 locks.enter_context(FileLock(file))
             except OSError as error:

@@ -9,6 +9,8 @@ from contextlib import ExitStack
 from dataclasses import dataclass
 from pathlib import Path
 
+from evalproctor.core.arguments import require_present
+from evalproctor.core.atomic import DRAFTS, unwritable
 from evalproctor.core.digests import array_sha256
 from evalproctor.core.errors import EvalproctorError, InputError, UsageError
 from evalproctor.core.findings import Finding
@@ -89,8 +91,7 @@ def run_holdout_split(
     """
     path = Path(source)
     plan = _Plan(Path(out), threshold, budget, alpha, seed, size, fraction, similarity)
-    if not path.exists():
-        raise UsageError("no such file or folder", path=str(path))
+    require_present(path)
     strata, groups = ([names] if isinstance(names, str) else names for names in (stratify, group))
     loaded = load_policy(file=policy)
     try:
@@ -191,7 +192,7 @@ def _write(
 ) -> int:
     """The folder appears whole or not at all. Gives the number of earlier holdouts of these cases."""
     target = Path(os.path.realpath(out))
-    draft = target.parent / f".evalproctor-{terms.id}.part"
+    draft = target.parent / DRAFTS.replace("*", terms.id)
     try:
         with ExitStack() as undo:
             draft.mkdir(parents=True)
@@ -212,7 +213,11 @@ def _write(
             draft.rename(target)
             undo.pop_all()
     except OSError as error:
-        raise EvalproctorError(f"cannot be written: {error.strerror}", path=relative(out)) from None
+        raise unwritable(error, relative(out)) from None
+    except EvalproctorError as error:
+        if error.path and draft.name in error.path:
+            error.path = relative(out)
+        raise
     return len(earlier)
 
 

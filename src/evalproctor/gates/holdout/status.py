@@ -6,7 +6,7 @@ from pathlib import Path
 from evalproctor.core.errors import InputError, UsageError
 from evalproctor.core.findings import Finding
 from evalproctor.core.holdout import Holdout
-from evalproctor.core.paths import PathName, relative
+from evalproctor.core.paths import PathName, member, relative
 from evalproctor.core.policy import Policy
 from evalproctor.core.report import Report
 from evalproctor.gates.holdout.entries import answered
@@ -58,7 +58,7 @@ def holdout_folder(folder: PathName) -> Path:
 
 def _standing(folder: Path, key: Key | None) -> Holdout:
     ledger = read_ledger(folder, key)
-    if not (folder / VAULT_FILE).is_file():
+    if not member(folder, VAULT_FILE).is_file():
         raise InputError("is missing", advice="restore it from git", path=relative(folder / VAULT_FILE))
     return ledger.standing(next(reversed(answered(ledger.entries)), None))
 

@@ -14,7 +14,7 @@ from evalproctor.benchmark.fields import CLASS_NAMES
 from evalproctor.core.atomic import atomic_write
 from evalproctor.core.digests import array_sha256
 from evalproctor.core.errors import InputError
-from evalproctor.core.paths import relative
+from evalproctor.core.paths import member, relative
 from evalproctor.core.policy import BenchmarkPolicy
 
 FORMAT, VERSION = "evalproctor-holdout", 1
@@ -95,7 +95,7 @@ def write_terms(folder: Path, terms: Terms) -> None:
 
 def read_terms(folder: Path) -> Terms:
     """Raises `InputError` for terms that are absent, damaged or from a later release."""
-    file = folder / TERMS_FILE
+    file = member(folder, TERMS_FILE)
     if not file.is_file():
         advice = "make one with `evalproctor holdout split`"
         raise InputError(f"is no holdout: it has no {TERMS_FILE}", advice=advice, path=relative(folder))
@@ -119,5 +119,7 @@ def read_terms(folder: Path) -> Terms:
     except OSError as error:
         raise InputError(f"cannot be read: {error.strerror}", path=relative(file)) from None
     except (ValueError, RecursionError, msgspec.MsgspecError) as error:
-        raise InputError(f"is damaged: {error}", advice="restore it from git", path=relative(file)) from None
+        raise InputError(
+            f"is damaged: {error!s:.200}", advice="restore it from git", path=relative(file)
+        ) from None
     return terms

@@ -17,7 +17,7 @@ from cryptography.hazmat.primitives.ciphers.aead import AESGCM
 from evalproctor.benchmark.answers import as_text
 from evalproctor.core.atomic import atomic_write
 from evalproctor.core.errors import InputError
-from evalproctor.core.paths import relative
+from evalproctor.core.paths import member, relative
 from evalproctor.gates.holdout.terms import TERMS_FILE, VAULT_FILE, Terms, read_terms, terms_sha256
 from evalproctor.gates.holdout.vault_key import KEY_VARIABLE, Key, load_key, require_fit
 
@@ -64,9 +64,10 @@ def open_cases(folder: Path, key: Key) -> Iterator[HeldOut]:
     """
     terms = read_terms(folder)
     require_fit(key, terms)
-    for _ in _chunks(folder / VAULT_FILE, terms, key):
+    vault = member(folder, VAULT_FILE)
+    for _ in _chunks(vault, terms, key):
         pass
-    return _rows(_chunks(folder / VAULT_FILE, terms, key))
+    return _rows(_chunks(vault, terms, key))
 
 
 def _rows(chunks: Iterable[bytes]) -> Iterator[HeldOut]:

@@ -8,7 +8,9 @@ from pathlib import Path
 
 from platformdirs import user_data_path
 
-from evalproctor.core.errors import EvalproctorError, InputError, UsageError
+from evalproctor.core.arguments import require_output_file
+from evalproctor.core.atomic import create_private, unwritable
+from evalproctor.core.errors import InputError, UsageError
 from evalproctor.core.paths import PathName, repository_top
 from evalproctor.gates.holdout.terms import Terms, read_terms
 
@@ -58,7 +60,15 @@ def choose_key(holdout_id: str, folder: Path, file: PathName | None) -> tuple[Ke
     if file is None and (key := _from_environment()):
         return key, False
     path = _outside(file or default_key_path(holdout_id), folder)
-    return (_from_file(path), False) if path.exists() else (Key(secrets.token_bytes(_BYTES), path), True)
+    if path.exists():
+        return _from_file(path), False
+    require_output_file(path)
+    return Key(secrets.token_bytes(_BYTES), path), True
+
+
+def require_usable_key(folder: Path, file: PathName | None) -> None:
+    """Refuses now what `choose_key` would refuse once the work before a split is done."""
+    choose_key(secrets.token_hex(16), folder, file)
 
 
 def save_key(key: Key) -> None:
@@ -66,16 +76,9 @@ def save_key(key: Key) -> None:
     assert key.path
     try:
         key.path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-        with open(key.path, "x", encoding="ascii", opener=lambda p, flags: os.open(p, flags, 0o600)) as file:
-            try:
-                file.write(key.secret.hex() + "\n")
-                file.flush()
-                os.fsync(file.fileno())
-            except BaseException:
-                key.path.unlink()
-                raise
     except OSError as error:
-        raise EvalproctorError(f"cannot be written: {error.strerror}", path=str(key.path)) from None
+        raise unwritable(error, key.path) from None
+    create_private(key.path, f"{key.secret.hex()}\n".encode())
 
 
 def _outside(file: PathName, folder: Path) -> Path:

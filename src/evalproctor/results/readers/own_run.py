@@ -8,7 +8,7 @@ import msgspec
 from evalproctor.core.digests import content_sha256
 from evalproctor.core.errors import InputError
 from evalproctor.core.findings import Finding
-from evalproctor.core.paths import relative
+from evalproctor.core.paths import member, relative
 from evalproctor.results.merge import RunPart, diagnostic_reasons, parts_of, run_folders
 from evalproctor.results.model import Attempt, ReadOptions, Run, Series
 from evalproctor.results.run_folder import HARNESS, ROWS_FILE, RUN_FILE, is_run_folder, read_rows
@@ -63,7 +63,7 @@ def read(source: Source, options: ReadOptions) -> Run:
 
 
 def _rows(part: RunPart) -> Iterator[Attempt]:
-    record, file = part.record, part.folder / ROWS_FILE
+    record, file = part.record, member(part.folder, ROWS_FILE)
     if record.rows_sha256 is None:
         message = "is a run that did not finish and has no rows yet (cut-run)"
         raise InputError(message, advice="repeat its command to resume it", path=relative(part.folder))

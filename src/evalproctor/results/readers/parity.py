@@ -8,7 +8,7 @@ from msgspec import Struct
 
 from evalproctor.core.digests import content_sha256
 from evalproctor.core.errors import InputError
-from evalproctor.core.paths import relative
+from evalproctor.core.paths import member, relative
 from evalproctor.results.merge import RunPart
 from evalproctor.results.model import Attempt, ReadOptions, Run, Series
 from evalproctor.results.run_folder import HARNESS, ROWS_FILE, RUN_FILE, is_run_folder, read_record, read_rows
@@ -71,7 +71,7 @@ def read(source: Source, options: ReadOptions) -> Run:
     folder = source.path if source.is_folder else source.path.parent
     record = read_record(folder)
     for name, digest in ((ROWS_FILE, record.rows_sha256), (PARITY_FILE, record.files.get(PARITY_FILE))):
-        if content_sha256(folder / name) != digest:
+        if content_sha256(member(folder, name)) != digest:
             message = f"does not have the digest that {RUN_FILE} states"
             raise InputError(message, advice="restore it", path=relative(folder / name))
     try:
