@@ -6,7 +6,7 @@ import sys
 from collections import deque
 from collections.abc import Callable, Generator, Iterable, Iterator
 from concurrent.futures import BrokenExecutor, Executor, Future, ProcessPoolExecutor
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from itertools import chain, islice
 from multiprocessing.context import SpawnContext, SpawnProcess
 from types import ModuleType
@@ -15,6 +15,7 @@ from typing import TypeVar
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
+_SAFE_PATH = "PYTHONSAFEPATH"
 _AHEAD = 8
 """Items in flight for each worker, so that one slow item does not idle the rest."""
 
@@ -110,7 +111,24 @@ def _until_broken(
 
 
 def _pool(workers: int) -> Executor:
-    return ProcessPoolExecutor(workers, multiprocessing.get_context("fork") if _can_fork() else _Spawn())
+    if _can_fork():
+        return ProcessPoolExecutor(workers, multiprocessing.get_context("fork"))
+    with _safe_path():  # This starts the resource tracker.
+        return ProcessPoolExecutor(workers, _Spawn())
+
+
+@contextmanager
+def _safe_path() -> Iterator[None]:
+    """A spawned Python would import from the working directory first, which may be the inspected one."""
+    before = os.environ.get(_SAFE_PATH)
+    os.environ[_SAFE_PATH] = "1"
+    try:
+        yield
+    finally:
+        if before is None:
+            os.environ.pop(_SAFE_PATH, None)
+        else:
+            os.environ[_SAFE_PATH] = before
 
 
 def _can_fork() -> bool:
@@ -130,7 +148,8 @@ class _ScriptlessProcess(SpawnProcess):
     def start(self) -> None:
         script, sys.modules["__main__"] = sys.modules["__main__"], ModuleType("__main__")
         try:
-            super().start()
+            with _safe_path():
+                super().start()
         finally:
             sys.modules["__main__"] = script
 
