@@ -35,12 +35,9 @@ def test_a_function_grades_and_is_pinned_by_its_file(score):
     assert fingerprint["file_sha256"] == hashlib.sha256(Path("graders/mine.py").read_bytes()).hexdigest()
 
 
-@pytest.mark.parametrize(
-    "result", ["1 / 0", "sys.exit(0)", "2", "-0.1", "float('nan')", "10**999", "'1'", "None"]
-)
+@pytest.mark.parametrize("result", ["1 / 0", "2", "-0.1", "float('nan')", "10**999", "'1'", "None"])
 def test_an_exception_or_an_impossible_value_leaves_that_case_ungraded(score, result):
     outcome = score(f"""
-        import sys
         def grade(answer, golds):
             return {result} if answer == "It is Lima" else answer.removeprefix("It is ") in golds
     """)

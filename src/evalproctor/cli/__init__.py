@@ -1,13 +1,14 @@
 """The command line. Only the command asked for is loaded, and it imports its machinery when it runs."""
 
 import sys
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
+from functools import cache
 from importlib import import_module
 from typing import Annotated
 
 import typer
 
-from evalproctor.cli.outcome import as_failure, complain, emit
+from evalproctor.cli.outcome import Commands, as_failure, complain, emit
 from evalproctor.core.version import installed_version
 
 # Each is a module here, which holds a function of its name or else a group named `app`.
@@ -53,6 +54,7 @@ def _root(
 def _app(loaded: Collection[str], listed: Collection[str] = ()) -> typer.Typer:
     """`listed` commands are good for the help's list alone."""
     app = typer.Typer(
+        cls=Commands,
         callback=_root,
         no_args_is_help=True,
         pretty_exceptions_enable=False,
@@ -71,12 +73,17 @@ def _app(loaded: Collection[str], listed: Collection[str] = ()) -> typer.Typer:
     return app
 
 
-def _app_for(arguments: Sequence[str]) -> typer.Typer:
+@cache
+def _parser(loaded: tuple[str, ...], listed: tuple[str, ...] = ()) -> Callable[..., object]:
+    return typer.main.get_command(_app(loaded, listed))
+
+
+def _parser_for(arguments: Sequence[str]) -> Callable[..., object]:
     if arguments and arguments[0] in _SUMMARIES:
-        return _app(arguments[:1])
+        return _parser((arguments[0],))
     if len(arguments) == 1 and arguments[0] in ("-h", "--help", "--version"):
-        return _app((), _SUMMARIES)
-    return _app(_SUMMARIES)
+        return _parser((), tuple(_SUMMARIES))
+    return _parser(tuple(_SUMMARIES))
 
 
 def __getattr__(name: str) -> typer.Typer:
@@ -89,7 +96,7 @@ def __getattr__(name: str) -> typer.Typer:
 def main(arguments: Sequence[str] | None = None) -> int:
     """Runs a command and gives its exit code."""
     try:
-        _app_for(sys.argv[1:] if arguments is None else arguments)(arguments, prog_name="evalproctor")
+        _parser_for(sys.argv[1:] if arguments is None else arguments)(arguments, prog_name="evalproctor")
     except SystemExit as stop:
         return int(stop.code or 0)
     except Exception as error:

@@ -4,15 +4,34 @@ import os
 import sys
 from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, NoReturn
+from typing import TYPE_CHECKING, Any, NoReturn, TextIO
 
 import typer
+from typer.core import TyperGroup
 
 from evalproctor.cli.options import Format
+from evalproctor.core.arguments import require_output_file
 from evalproctor.core.errors import EvalproctorError, UsageError
 
 if TYPE_CHECKING:
     from evalproctor.core.report import Report
+
+_DESCRIPTORS = (Path("/dev"), Path("/dev/fd"), Path("/proc/self/fd"))
+
+
+class Commands(TyperGroup):
+    """Lets nothing that a command raises choose the exit code."""
+
+    def invoke(self, ctx: Any) -> Any:
+        try:
+            return super().invoke(ctx)
+        except KeyboardInterrupt:
+            raise
+        except BaseException as error:
+            # Typer would turn these two into exit 1, which says that a gate failed.
+            if isinstance(error, Exception) and not isinstance(error, EOFError | OSError):
+                raise
+            raise as_failure(error) from error
 
 
 def conclude(run: "Callable[[], Report]", format: Format, outputs: Sequence[str] | None = None) -> NoReturn:
@@ -21,9 +40,11 @@ def conclude(run: "Callable[[], Report]", format: Format, outputs: Sequence[str]
 
     files = _files_to_write(outputs or ())
     report = report_of(run)
-    emit(render(report, format=format, color=_wants_color()))
-    for path, file_format in files.items():
-        _write(path, render(report, format=file_format))
+    try:
+        emit(render(report, format=format, color=_wants_color()))
+    finally:
+        for path, file_format in files.items():
+            _write(path, render(report, format=file_format))
     raise typer.Exit(report.exit_code)
 
 
@@ -33,9 +54,9 @@ def report_of(run: "Callable[[], Report]") -> "Report":
 
     try:
         return run()
-    except UsageError:
+    except (UsageError, KeyboardInterrupt):
         raise
-    except Exception as error:
+    except BaseException as error:
         failure = as_failure(error)
         complain(failure)
         reason = "; ".join(filter(None, (failure.message, failure.advice)))
@@ -58,6 +79,7 @@ def _files_to_write(outputs: Sequence[str]) -> dict[Path, Format]:
             raise UsageError(f"unknown format `{name}`", advice=suggest(name, formats))
         if os.path.isdir(file):
             raise UsageError("`--output` needs a file, not a folder", path=file)
+        require_output_file(file)
         if any(os.path.realpath(file) == os.path.realpath(other) for other in files):
             raise UsageError("`--output` names this file twice", path=file)
         files[Path(file)] = Format(name)
@@ -65,18 +87,30 @@ def _files_to_write(outputs: Sequence[str]) -> dict[Path, Format]:
 
 
 def _write(path: Path, text: str) -> None:
+    from evalproctor.core.atomic import atomic_write, unwritable
+
+    data = text.encode(errors="backslashreplace")
+    # A pipe, a device or `/dev/stdout` is written to, and cannot be replaced.
+    is_special = path.exists() and not path.is_file() and not path.is_symlink()
+    if not (is_special or path.parent in _DESCRIPTORS):
+        with atomic_write(path) as file:
+            file.write(data)
+        return
     try:
-        path.parent.mkdir(parents=True, exist_ok=True)
-        path.write_text(text, encoding="utf-8", errors="backslashreplace")
+        path.write_bytes(data)
     except OSError as error:
-        raise EvalproctorError(f"the report cannot be written: {error.strerror}", path=str(path)) from error
+        raise unwritable(error, path) from None
 
 
-def as_failure(error: Exception) -> EvalproctorError:
+def as_failure(error: BaseException) -> EvalproctorError:
     if isinstance(error, EvalproctorError):
         return error
     if os.environ.get("EVALPROCTOR_DEBUG"):
+        if isinstance(error, SystemExit):
+            raise RuntimeError("something tried to end the process") from error
         raise error
+    if isinstance(error, MemoryError):
+        return EvalproctorError("ran out of memory")
     if isinstance(error, OSError) and error.strerror:
         return EvalproctorError(error.strerror, path=error.filename and str(error.filename))
     return EvalproctorError(
@@ -88,22 +122,31 @@ def as_failure(error: Exception) -> EvalproctorError:
 def complain(error: EvalproctorError) -> None:
     from evalproctor.output.defuse import defuse
 
-    print(defuse(f"error: {error}"), file=sys.stderr)
+    if sys.stderr is not None:
+        try:
+            print(defuse(f"error: {error}"), file=sys.stderr, flush=True)
+        except OSError:
+            _abandon(sys.stderr)
 
 
 def emit(text: str) -> None:
+    if sys.stdout is None:
+        raise EvalproctorError("the output cannot be written: stdout is closed")
     encoding = sys.stdout.encoding or "utf-8"
     try:
         sys.stdout.write(text.encode(encoding, "backslashreplace").decode(encoding))
         sys.stdout.flush()
     except OSError as error:
-        # Python would fail again, and change the exit code, when it flushes at exit.
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-        if not isinstance(error, BrokenPipeError):
-            raise EvalproctorError(f"the output cannot be written: {error.strerror}") from error
+        _abandon(sys.stdout)
+        raise EvalproctorError(f"the output cannot be written: {error.strerror}") from error
+
+
+def _abandon(stream: TextIO) -> None:
+    """Python would fail again, and change the exit code, when it flushes at exit."""
+    os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
 
 
 def _wants_color() -> bool:
-    if os.environ.get("NO_COLOR"):
+    if os.environ.get("NO_COLOR") or sys.stdout is None:
         return False
     return bool(os.environ.get("FORCE_COLOR")) or (sys.stdout.isatty() and os.environ.get("TERM") != "dumb")

@@ -9,7 +9,7 @@ from decimal import Decimal
 from numbers import Real
 from types import ModuleType
 
-from evalproctor.core.errors import PolicyError
+from evalproctor.core.errors import EvalproctorError, PolicyError
 from evalproctor.core.policy import Policy
 from evalproctor.core.policy_file import place_in
 from evalproctor.core.spelling import suggest
@@ -54,7 +54,7 @@ class FunctionRuler:
             value = self._function(
                 item.answer, list(item.golds), **{key: extras[key] for key in self._extras}
             )
-        except (Exception, SystemExit) as error:
+        except Exception as error:
             # The error's own words may quote a gold or a secret, and reasons are published.
             return Grade(value=None, reason=f"the function raised {type(error).__name__}")
         return _read(value)
@@ -67,7 +67,9 @@ class FunctionRuler:
         try:
             with self._surroundings():
                 exec(compile(source, self._path, "exec"), vars(module))
-        except (Exception, SystemExit) as error:
+        except EvalproctorError:
+            raise
+        except Exception as error:
             raise self._fault(f"failed to load: {type(error).__name__}: {error}") from None
         function: object = getattr(module, self._function_name, None)
         if not callable(function):
@@ -96,6 +98,10 @@ class FunctionRuler:
         try:
             with redirect_stdout(sys.stderr):
                 yield
+        except SystemExit:
+            message = f"`{self._file}` tried to end the process"
+            advice = "return None for an answer that it cannot grade"
+            raise EvalproctorError(message, advice=advice, path=self._place) from None
         finally:
             with suppress(ValueError):
                 sys.path.remove(folder)
