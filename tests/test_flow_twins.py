@@ -205,6 +205,23 @@ CASES = {
             texts = {file.stem: file.read_text() for file in files}
             return llm(texts[base_of(case_id)])
     """),
+    "a store whose method has a namesake in the project": ("gold-leak", """
+        class Notes:
+            def remember(self, entry):
+                print(entry)
+        def fill(row, memory):
+            for passage in row["passages"]:
+                weight = 2 if <<passage["id"] in row["evidence_ids"]|passage["title"] in row["question"]>> else 1
+                memory.remember({"text": passage["text"], "weight": weight})
+    """),
+    "a store that is known only by its interface": ("gold-leak", """
+        class Memory:
+            def remember(self, entry): ...
+        def fill(row, memory: Memory):
+            for passage in row["passages"]:
+                weight = 2 if <<passage["id"] in row["evidence_ids"]|passage["title"] in row["question"]>> else 1
+                memory.remember({"text": passage["text"], "weight": weight})
+    """),
 }
 # fmt: on
 

@@ -86,6 +86,7 @@ def _call_method(frame: Frame, call: Invocation, receiver: Value, callee: ir.Att
             classes = [ref for ref in receiver.refs if isinstance(ref, Scope)]
             return call_value(frame, member, replace(call, receiver=None), make(refs=tuple(classes)))
     is_open = not receiver.refs and name not in _COMMON_METHODS
+    is_open = is_open and call.name not in frame.engine.catalog.index_calls
     namesakes = frame.engine.program.namesakes(name, _MOST_NAMESAKES) if is_open else []
     if 0 < len(namesakes) <= _MOST_NAMESAKES and not sinks.asks_a_model(frame, call):
         if len(namesakes) > 1:
@@ -253,6 +254,8 @@ def _apply(
         )
     if summary.is_cut and not summary.model_call and sinks.asks_a_model(frame, call):
         return sinks.model_call(frame, _in_doubt(call))
+    if (summary.is_cut or _is_abstract(node)) and call.name in frame.engine.catalog.index_calls:
+        sinks.retrieval(frame, _in_doubt(call, of_decisions=False), is_search=False)
     if summary.model_call:
         sinks.solver_runs(frame, frame.place(call.at), summary.model_call)
     elif _is_abstract(node) and sinks.asks_a_model(frame, call):
@@ -278,11 +281,14 @@ def _apply(
     return result
 
 
-def _in_doubt(call: Invocation) -> Invocation:
+def _in_doubt(call: Invocation, *, of_decisions: bool = True) -> Invocation:
     """A call that was not followed to its end may leave unused the gold that is one field of an argument."""
 
+    def guessed(taint: taints.Taint) -> taints.Taint:
+        return taint.flagged(taints.GUESSED) if of_decisions or not taint.is_decision else taint
+
     def doubt(value: Value) -> Value:
-        return retaint(value, lambda taint: taint.flagged(taints.GUESSED)) if value.fields else value
+        return retaint(value, guessed) if value.fields else value
 
     keywords = {name: doubt(value) for name, value in call.keywords.items()}
     return replace(call, args=[doubt(arg) for arg in call.args], keywords=keywords)
