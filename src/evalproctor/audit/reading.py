@@ -9,7 +9,7 @@ from pathlib import Path
 
 from evalproctor.audit import file_kinds
 from evalproctor.audit.source import SourceFile
-from evalproctor.core.errors import InputError
+from evalproctor.core.errors import InputError, reason_of
 from evalproctor.core.paths import relative
 from evalproctor.core.text import decode
 
@@ -32,7 +32,7 @@ def read_unparsed(location: Path, root: Path) -> tuple[SourceFile | None, str | 
     except OSError as error:
         return None, f"cannot be read: {error.strerror}"
     except InputError as error:
-        return None, "; ".join(filter(None, (error.message, error.advice)))
+        return None, reason_of(error)
     if text is None:
         return None, None
     if "\r" in text:

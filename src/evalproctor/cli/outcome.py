@@ -11,7 +11,7 @@ from typer.core import TyperGroup
 
 from evalproctor.cli.options import Format
 from evalproctor.core.arguments import require_output_file
-from evalproctor.core.errors import EvalproctorError, UsageError
+from evalproctor.core.errors import EvalproctorError, UsageError, reason_of
 
 if TYPE_CHECKING:
     from evalproctor.core.report import Report
@@ -59,7 +59,7 @@ def report_of(run: "Callable[[], Report]") -> "Report":
     except BaseException as error:
         failure = as_failure(error)
         complain(failure)
-        reason = "; ".join(filter(None, (failure.message, failure.advice)))
+        reason = reason_of(failure)
         return Report(unchecked=[Unchecked(failure.path or ".", reason)], has_verdict=False)
 
 

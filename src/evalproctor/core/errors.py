@@ -29,3 +29,8 @@ class PolicyError(UsageError):
 
 class InputError(EvalproctorError):
     """A file cannot be read as what it should be, so no verdict can rest on it."""
+
+
+def reason_of(error: EvalproctorError) -> str:
+    """The message and the advice, for a place that gives the path apart."""
+    return "; ".join(filter(None, (error.message, error.advice)))

@@ -6,7 +6,7 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from evalproctor.core.conduct import FailedRun
-from evalproctor.core.errors import InputError
+from evalproctor.core.errors import InputError, reason_of
 from evalproctor.core.findings import Unchecked
 from evalproctor.core.paths import relative
 from evalproctor.core.report import Report
@@ -34,7 +34,7 @@ def add_scores(
     try:
         scored = load_scored(results, ReadOptions(keep_text=False), expect_n=expect_n)
     except InputError as error:
-        report.unchecked.append(Unchecked(path, "; ".join(filter(None, (error.message, error.advice)))))
+        report.unchecked.append(Unchecked(path, reason_of(error)))
         report.has_verdict = False
         return
     report.findings += scored.findings

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import Any
 
-from evalproctor.core.errors import EvalproctorError
+from evalproctor.core.errors import EvalproctorError, reason_of
 from evalproctor.core.paths import relative
 from evalproctor.output.defuse import defuse, defused_json
 from evalproctor.output.json import VERSION
@@ -18,7 +18,7 @@ def render_datasets(datasets: list[dict[str, Any]], failure: EvalproctorError | 
         return "".join(f"{defuse(line)}\n" for dataset in datasets for line in _lines(dataset))
     document: dict[str, Any] = {"version": VERSION, "datasets": datasets}
     if failure:
-        reason = "; ".join(filter(None, (failure.message, failure.advice)))
+        reason = reason_of(failure)
         document["unchecked"] = [{"path": failure.path or ".", "reason": reason}]
     return defused_json(document)
 

@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from evalproctor.core.errors import EvalproctorError
+from evalproctor.core.errors import EvalproctorError, reason_of
 from evalproctor.core.findings import Unchecked
 from evalproctor.core.paths import relative
 from evalproctor.core.report import Report
@@ -59,7 +59,7 @@ class Sheet:
 def gap_of(error: Exception, path: Path) -> Unchecked:
     if isinstance(error, EvalproctorError):
         place = relative(Path(error.path) if error.path else path)
-        return Unchecked(place, "; ".join(filter(None, (error.message, error.advice))))
+        return Unchecked(place, reason_of(error))
     if isinstance(error, OSError):
         return Unchecked(relative(path), f"cannot be read: {error.strerror}")
     return Unchecked(relative(path), f"internal error ({type(error).__name__}: {str(error)[:200]})")

@@ -3,7 +3,8 @@
 from collections.abc import Iterator
 from pathlib import Path
 
-from evalproctor.core.errors import InputError, UsageError
+from evalproctor.core.arguments import require_folder
+from evalproctor.core.errors import InputError
 from evalproctor.core.findings import Finding
 from evalproctor.core.holdout import Holdout
 from evalproctor.core.paths import PathName, member, relative
@@ -51,8 +52,7 @@ def holdouts_of_project(policy: Policy) -> Report | None:
 
 
 def holdout_folder(folder: PathName) -> Path:
-    if not Path(folder).is_dir():
-        raise UsageError("not a folder", advice="name the --out of `holdout split`", path=str(folder))
+    require_folder(folder, advice="name the --out of `holdout split`")
     return Path(folder)
 
 

@@ -3,7 +3,7 @@
 from msgspec.structs import replace
 
 from evalproctor.audit.acknowledgements import acknowledge
-from evalproctor.core.errors import EvalproctorError
+from evalproctor.core.errors import EvalproctorError, reason_of
 from evalproctor.core.findings import Unchecked
 from evalproctor.core.paths import relative
 from evalproctor.core.policy import Policy, RatchetPolicy
@@ -19,7 +19,7 @@ def ratchets_of_project(policy: Policy) -> Report | None:
         try:
             report = _ratcheted(entry, policy)
         except EvalproctorError as error:
-            reason = "; ".join(filter(None, (error.message, error.advice)))
+            reason = reason_of(error)
             gap = Unchecked(error.path or relative(policy.root / entry.baseline), reason)
             report = Report(unchecked=[gap], has_verdict=False)
         whole.findings += report.findings
