@@ -98,7 +98,9 @@ def read_statement(document: object) -> Statement:
     """Raises `InputError` unless it is well formed, and every path in it is safe to open."""
     kind = document.get("predicateType") if isinstance(document, dict) else None
     if isinstance(kind, str) and kind != PREDICATE_TYPE:
-        raise InputError(f"has the type `{kind[:80]}`, and this release reads only `{PREDICATE_TYPE}`")
+        message = f"has the type `{kind[:80]}`, and this release reads only `{PREDICATE_TYPE}`"
+        is_ours = kind.startswith(PREDICATE_TYPE.removesuffix("1"))
+        raise InputError(f"{message}; upgrade evalproctor" if is_ours else message)
     statement = convert(document, Statement)
     name, attested = statement.predicate.name, statement.predicate.attested
     if "/" in name or not stays_inside(name):

@@ -47,7 +47,11 @@ _TOML_TYPES: dict[type, type] = {
 
 def shape_faults(document: object) -> Iterator[Fault]:
     """Unknown keys, missing keys and wrong types. msgspec's own errors lose the names of benchmarks."""
-    return _shape_faults(document, _settings_type(), ())
+    version = document.get("version") if isinstance(document, dict) else None
+    if type(version) is int and version > 1:  # first, or its new keys would be taken for slips
+        message = f"`version` cannot be {version}: this release reads version 1"
+        yield Fault(("version",), message, "upgrade evalproctor")
+    yield from _shape_faults(document, _settings_type(), ())
 
 
 @cache

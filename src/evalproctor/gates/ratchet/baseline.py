@@ -97,7 +97,8 @@ def parse_baseline(data: bytes) -> Baseline:
         if not isinstance(document, dict) or document.get("format") != FORMAT:
             raise InputError("is not a baseline", advice="write one with `evalproctor ratchet --update`")
         if (version := document.get("version")) != VERSION:
-            raise InputError(f"has version {version!s:.20}, and this release reads version {VERSION}")
+            message = f"has version {version!s:.20}, and this release reads version {VERSION}"
+            raise InputError(message, advice="upgrade evalproctor")
         baseline = msgspec.convert(document, Baseline)
         _check(baseline)
     except (ValueError, RecursionError, msgspec.ValidationError) as error:
