@@ -1,0 +1,2 @@
+def grade(answer, golds):
+    return answer in golds

@@ -1,0 +1,1 @@
+cp results.jsonl "$EVALPROCTOR_OUT/results.jsonl"

@@ -1,0 +1,2 @@
+export ADDER_HINTS=off
+python3 solver.py
