@@ -8,7 +8,7 @@ from textwrap import dedent
 
 import pytest
 
-from evalproctor.audit.flow import memory
+from evalproctor.audit.flow import budget
 
 POLICY = """
 [benchmarks.quiz]
@@ -211,7 +211,7 @@ CASES = {
                 print(entry)
         def fill(row, memory):
             for passage in row["passages"]:
-                weight = 2 if <<passage["id"] in row["evidence_ids"]|passage["title"] in row["question"]>> else 1
+                weight = 2 if passage["id"] in row["<<evidence_ids|question>>"] else 1
                 memory.remember({"text": passage["text"], "weight": weight})
     """),
     "a store that is known only by its interface": ("gold-leak", """
@@ -219,7 +219,7 @@ CASES = {
             def remember(self, entry): ...
         def fill(row, memory: Memory):
             for passage in row["passages"]:
-                weight = 2 if <<passage["id"] in row["evidence_ids"]|passage["title"] in row["question"]>> else 1
+                weight = 2 if passage["id"] in row["<<evidence_ids|question>>"] else 1
                 memory.remember({"text": passage["text"], "weight": weight})
     """),
 }
@@ -254,9 +254,9 @@ def test_many_tests_of_one_field_are_followed_as_one(audit):
 def test_a_read_that_spreads_too_far_is_listed_as_unchecked(audit, monkeypatch):
     steps = "    hint = hint.strip()\n" * 30
     code = f"def run(row, llm):\n    hint = row['answer']\n{steps}    return llm(row['question'] + hint)\n"
-    monkeypatch.setattr(memory, "MOST_STEPS", (5, 5))
+    monkeypatch.setattr(budget, "MOST_STEPS", (5, 5))
     assert flagged(audit, code) == [("gold-leak", "error")]
-    monkeypatch.setattr(memory, "STEPS_OF_ANY_READ", 5)
+    monkeypatch.setattr(budget, "STEPS_OF_ANY_READ", 5)
     gaps = audit({"run.py": code + "\n"}, policy=POLICY).unchecked
     assert any("line 2 spreads too far" in gap["reason"] for gap in gaps)
 

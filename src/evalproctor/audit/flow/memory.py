@@ -2,7 +2,7 @@
 
 from collections.abc import Hashable, Iterable
 
-from evalproctor.audit.flow import columns, decisions, sinks, sources, taints, values
+from evalproctor.audit.flow import budget, columns, decisions, sinks, sources, taints, values
 from evalproctor.audit.flow.program import External, Package, Variable
 from evalproctor.audit.flow.scopes import Scope
 from evalproctor.audit.flow.state import Bound, Frame, Instance
@@ -10,10 +10,6 @@ from evalproctor.audit.flow.values import NOTHING, UNKNOWN, Value, add, either, 
 from evalproctor.syntax import ir
 
 ENVIRONMENT = External("os.environ")
-_NEAR_STEPS = 12
-MOST_STEPS = (120_000, 50_000)
-"""How often sure reads, and guessed ones, may be handed on in all. After that each has only its own share."""
-STEPS_OF_ANY_READ = 1_000
 _MOST_OVERRIDES = 8
 _CONTAINER_TYPES = frozenset(
     {"list", "List", "Sequence", "Iterable", "Iterator", "set", "Set", "tuple", "Tuple"}
@@ -23,37 +19,11 @@ _CONTAINER_TYPES = frozenset(
 def traced(frame: Frame, at: ir.Span, value: Value, note: str) -> Value:
     """Adds a step to the trails in a value. Passing an object that holds a taint somewhere is no step."""
     if value.all_taints:
-        value = _within_budget(frame, value)
+        value = budget.within(frame.engine.notes, value)
     if not value.all_taints or (value.refs and not value.taints):
         return value
     place = frame.place(at)
     return values.retraced(value, place, note)
-
-
-def _within_budget(frame: Frame, value: Value) -> Value:
-    """A read that gets into a framework's own code touches all of it, at any cost in time."""
-    notes = frame.engine.notes
-    spent = set()
-    for read in dict.fromkeys(
-        (taint.origin, bool(taint.flags & taints.GUESSED))
-        for taint in value.all_taints
-        if not _is_near(taint)
-    ):
-        notes.steps[read] = steps = notes.steps.get(read, 0) + 1
-        notes.all_steps[read[1]] += 1
-        if steps > STEPS_OF_ANY_READ and notes.all_steps[read[1]] > MOST_STEPS[read[1]]:
-            spent.add(read)
-            notes.spread[read[0]] = None
-    if not spent:
-        return value
-    return retaint(
-        value, lambda t: t if _is_near(t) or (t.origin, bool(t.flags & taints.GUESSED)) not in spent else None
-    )
-
-
-def _is_near(taint: taints.Taint) -> bool:
-    """Most shortcuts are a few sure steps long, and those are followed whatever has been spent."""
-    return taint.trail.length <= _NEAR_STEPS and not taint.flags & taints.GUESSED
 
 
 def as_setting(value: Value) -> Value:

@@ -139,6 +139,7 @@ class Notes:
     """Where a value would have held more taints than one may."""
     steps: dict[tuple[Place, bool], int] = field(default_factory=dict)
     """How often each read has been handed on, and whether as a guess."""
+    effort: int = 0
     all_steps: list[int] = field(default_factory=lambda: [0, 0])
     spread: dict[Place, None] = field(default_factory=dict)
     """The reads that were handed on too often, and then followed no further."""
