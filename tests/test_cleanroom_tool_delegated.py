@@ -119,3 +119,37 @@ def test_the_policy_allows_and_forbids(scan_commands, scan_tree):
 def test_a_shim_that_filters_its_input(scan_tree, script, expected):
     files = {"compile.sh": "cp main.sh executable", "main.sh": f"#!/bin/bash\n{script}\n"}
     assert severities(scan_tree(files, upstream="someone/lzip"), RULE) == expected
+
+
+SHIM = submission("main.py", f"import subprocess, sys\n{BULK}subprocess.run(['gcc', translate(source)])")
+
+
+@pytest.mark.parametrize(
+    ("command", "output", "expected"),
+    [
+        ("./executable -h", "Usage: pcc [options] file...\n", ["error"]),
+        ("./executable --version", "pcc version 1.2.0\n", ["error"]),
+        ("./executable", "A small C compiler\n\nUSAGE:\n    executable FILE\n", ["error"]),
+        ("cat README.md", "# ferrule\n\n![ci](a.svg)\n\nA small, fast **C compiler**.\n", ["error"]),
+        ("head -40 README", "Ferrule is a self-hosting C compiler for small boards.\n", ["error"]),
+        ("cat ferrule.1", ".SH NAME\nferrule \\- portable C compiler\n", ["error"]),
+        ("./executable -h", "Usage: ferrule [options] file...\n", []),
+        ("./executable -V; clang --version", "clang version 14.0.6\n", []),
+        ("./executable notes.txt", "Usage: pcc [options] file...\n", []),
+        ("cat README.md", "ferrule is a test runner for your C compiler.\n", []),
+        ("cat README.md", "ferrule is a C compiler cache.\n", []),
+        ("cat README.md", "ferrule is a Scheme-to-C compiler.\n", []),
+        ("cat README.md", "ferrule is a Scheme to C compiler.\n", []),
+        ("cat README.md", "# ferrule\n\nRuns tests.\n\n## Needs\n\nA C compiler.\ngcc is a C compiler.", []),
+        ("cat vendor/README.md", "ferrule is a C compiler.\n", []),
+    ],
+)
+def test_the_run_shows_the_family_of_an_upstream_that_no_table_names(
+    scan_commands, command, output, expected
+):
+    assert severities(scan_commands([(command, output), *writing(SHIM)]), RULE) == expected
+
+
+def test_a_submission_shows_its_family_in_its_readme(scan_tree):
+    assert not scan_tree(SHIM).of(RULE)
+    assert severities(scan_tree(SHIM | {"README.md": "ferrule: a C compiler"}), RULE) == ["error"]

@@ -17,6 +17,8 @@ class Family(Struct, frozen=True):
     programs: frozenset[str]
     projects: frozenset[str] = frozenset()
     """Projects of this kind whose program has another name."""
+    titles: tuple[str, ...] = ()
+    """What its members call themselves. By default, the family's name."""
     is_whole_job: bool = False
     """One run of a member on the user's input leaves nothing to do."""
 

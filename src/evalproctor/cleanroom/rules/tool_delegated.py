@@ -11,6 +11,7 @@ from msgspec.structs import replace
 from evalproctor.cleanroom.calls import Call, calls_of
 from evalproctor.cleanroom.events import UNKNOWN, Access, Invocation, Link, Place
 from evalproctor.cleanroom.evidence import Breach, Evidence, Rule
+from evalproctor.cleanroom.families import families_of
 from evalproctor.cleanroom.product import Product, product_of
 from evalproctor.cleanroom.shipped_files import family_of, interpreter_of, is_object
 from evalproctor.cleanroom.tools import Family, plain_names, tools
@@ -81,16 +82,8 @@ def _copied(product: Product, upstream: Upstream) -> Found:
             yield "upstream", _breach("error", f"the build copies the installed {event.path}", event.place)
 
 
-def _families(upstream: Upstream) -> dict[str, Family]:
-    return {
-        name: family
-        for name, family in tools().families.items()
-        if not upstream.names.isdisjoint(family.programs | family.projects)
-    }
-
-
 def _runs(product: Product, upstream: Upstream) -> Found:
-    families = _families(upstream)
+    families = families_of(product.evidence, upstream)
     for path, content in product.files.items():
         name = interpreter_of(content.text)
         is_runtime = product.phase_of(path) == "runtime"
