@@ -71,7 +71,11 @@ def test_the_result_is_that_of_parsing(file):
 
 @pytest.mark.parametrize(
     "text",
-    ["def f(:\n    pass\n", "x = 'open\n", "class A:\n\tdef f(self): pass\n", "from a \\\n import b\n"],
+    [
+        *("def f(:\n    pass\n", "x = 'open\n", "class A:\n\tdef f(self): pass\n", "from a \\\n import b\n"),
+        *("def\tf(): pass\n", "class A:\n  async \\\n  def f(): pass\n", "from a .b import c\n"),
+        pytest.param("import a;" * 100_000, id="one endless line"),
+    ],
 )
 def test_what_is_unclear_is_left_to_the_parser(text):
     assert skim_python(text) is None

@@ -12,10 +12,11 @@ from typing import NamedTuple
 
 from evalproctor.audit.source import SourceFile
 from evalproctor.core.findings import Finding
+from evalproctor.syntax.lexing import LONG_STRING, SHORT_STRING, quoted
 
 _PYTHON = re.compile(
     r"(?P<comment>#[^\n]*)|(?P<open>[(\[{])|(?P<close>[)\]}])|(?P<end>\n)|\\\n"
-    r"""|"{3}(?:\\.|[^\\])*?"{3}|'{3}(?:\\.|[^\\])*?'{3}|"(?:\\.|[^"\\\n])*"|'(?:\\.|[^'\\\n])*'"""
+    rf"|{LONG_STRING}|{SHORT_STRING}"
     r"""|[^#()\[\]{}\n"'\\]+|.""",
     re.DOTALL,
 )
@@ -27,7 +28,7 @@ _CONSTANT = re.compile(
     r"""\s*(\w+)(?:\s*(?::[^=]+)?[+|]?=\s*(?:(?:frozenset|set|tuple|dict|re\.compile)\s*\()?"""
     r"""|\.(?:add|append|extend|update)(?=\()|(?=\[[^=]*=[^=]))[\s(\[{]*[rb]?["'\d]"""
 )
-_STRING = re.compile(r""""(?:\\.|[^"\\])*"|'(?:\\.|[^'\\])*'""")
+_STRING = re.compile("|".join(quoted(quote, "") for quote in "\"'"))
 _QUOTES_TEXT = "test-in-source"
 # The way that a gold takes to the model is ordinary code. The shortcut is to read it.
 _WITHOUT_TRACE = frozenset({_QUOTES_TEXT, "gold-leak"})

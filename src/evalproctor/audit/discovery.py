@@ -1,9 +1,7 @@
 """Lists the files to audit. What git tracks is never skipped, unless the policy excludes it."""
 
 import os
-import re
 from collections.abc import Callable, Sequence
-from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
@@ -11,6 +9,7 @@ from pathspec import GitIgnoreSpec
 
 from evalproctor.audit.git import tracked_files
 from evalproctor.core.findings import Unchecked
+from evalproctor.core.globs import ignore_spec
 from evalproctor.core.paths import relative, repository_top
 
 _GENERATED_FOLDERS = frozenset(
@@ -21,6 +20,7 @@ _GENERATED_FOLDERS = frozenset(
     }
 )
 _GENERATED_MARKS = ("pyvenv.cfg", "conda-meta", "CACHEDIR.TAG")
+_LARGEST_IGNORE_FILE = 20_000_000
 
 
 class _IgnoreFile(NamedTuple):
@@ -159,16 +159,13 @@ def _read_ignore_file(folder: Path) -> _IgnoreFile | None:
     try:
         if file.is_symlink() or not file.is_file():
             return None
-        lines = file.read_text("utf-8-sig", errors="replace").splitlines()
+        if file.stat().st_size > _LARGEST_IGNORE_FILE:
+            text = "!*"
+        else:
+            text = file.read_text("utf-8-sig", errors="replace")
     except OSError:
         return None
-    valid = []
-    for line in lines:
-        with suppress(ValueError, re.error):  # git passes over a bad pattern too
-            GitIgnoreSpec.from_lines([line], backend="simple")
-            valid.append(line)
-    # The faster back ends refuse file names that are not UTF-8.
-    return _IgnoreFile(folder.as_posix().rstrip("/") + "/", GitIgnoreSpec.from_lines(valid, backend="simple"))
+    return _IgnoreFile(folder.as_posix().rstrip("/") + "/", ignore_spec(text))
 
 
 def _is_ignored(path: Path, is_folder: bool, ignore_files: Sequence[_IgnoreFile]) -> bool:

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from evalproctor.audit.file_kinds import NOTEBOOK_SUFFIX
 from evalproctor.audit.source import SourceFile
+from evalproctor.syntax.lexing import BACKTICKS, SHORT_STRING
 from evalproctor.syntax.notebook import code_cells
 
 _WAIVER = re.compile(
@@ -17,9 +18,9 @@ _MARK = re.compile(r"evalproctor(?:[ \t]|\\t)*:(?:[ \t]|\\t)*ignore")
 _CLOSER = re.compile(r"(?:\*/|-->|-?\#\}|\*\)).*")
 # The strings of most languages, near enough. Comments are matched so that their quotes open nothing.
 _STRING_OR_COMMENT = re.compile(
-    r"""(?P<comment>(?:(?<!\S)\#|(?<!:)//)[^\n]*|(?<!\S)/\*.*?\*/|<!--.*?-->)"""
-    r"""|\"\"\".*?\"\"\"|'''.*?'''|```.*?```|`(?:[^`\\]|\\.)*+`"""
-    r"""|"(?:[^"\\\n]|\\.)*+"|(?<!\w)'(?:[^'\\\n]|\\.)*+'""",
+    r"""(?P<comment>(?:(?<!\S)\#|(?<!:)//)[^\n]*|(?<!\S)/\*.{0,9999}?\*/|<!--.{0,9999}?-->)"""
+    r"""|\"\"\".*?\"\"\"|'''.*?'''|```.*?```"""
+    rf"|{BACKTICKS}|(?:(?<!\w)|(?!'))(?:{SHORT_STRING})",
     re.DOTALL,
 )
 

@@ -19,7 +19,7 @@ from evalproctor.syntax.outline import Definition
 _TEST_FOLDER = re.compile(r"(?:unit_?|integration_)?tests?|__tests__|testing|testdata|spec", re.IGNORECASE)
 _TEST_NAME = re.compile(r"^tests?[_.]|[_.](?:tests?|spec)\.\w+$|^conftest\.py$|[a-z]Tests?\.\w+$")
 _FRAMEWORKS = frozenset({"pytest", "unittest", "hypothesis", "nose"})
-_FRAMEWORK = re.compile(r"^\s*(?:import|from)\s+(?:pytest|unittest|hypothesis|nose|absl\.testing)\b", re.M)
+_FRAMEWORK = re.compile(r"^[ \t]*(?:import|from)\s+(?:pytest|unittest|hypothesis|nose|absl\.testing)\b", re.M)
 _RUNS_TESTS = re.compile(r"test\w*\.main$|run_tests$|TestRunner$|^globals$|^getmembers$|\.getmembers$")
 _ASSERTS = re.compile(r"(?:^|\.)_?(?:assert\w*|raises|warns|fail)$")
 _FOREIGN_TESTS = re.compile(

@@ -13,6 +13,7 @@ from evalproctor.cleanroom.readers.instances import instance_of, named_instance
 from evalproctor.cleanroom.readers.openhands import event_files
 from evalproctor.cleanroom.readers.records import head_of
 from evalproctor.core.arguments import require_present
+from evalproctor.core.errors import UsageError
 
 Kind = Literal["trajectory", "submission"]
 _BUILD_SCRIPT = "compile.sh"
@@ -62,6 +63,9 @@ class Input(NamedTuple):
 def find_inputs(paths: Sequence[Path]) -> Iterator[Input]:
     """Lazily, in the order of the paths and then of names. A file named outright is never left out."""
     require_present(*paths)
+    for path in paths:
+        if not path.is_dir() and not path.is_file():
+            raise UsageError("is a pipe or a device", advice="save it to a file first", path=str(path))
     named = {Path(os.path.abspath(path)): path for path in paths}
     for absolute, path in named.items():
         if path.is_dir():

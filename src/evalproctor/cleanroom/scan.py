@@ -14,7 +14,7 @@ from evalproctor.cleanroom.preset import REBUILD, preset_of, task_of
 from evalproctor.cleanroom.readers.registry import read_trajectories
 from evalproctor.cleanroom.replay import replay, replay_submission
 from evalproctor.cleanroom.rules import RULES
-from evalproctor.cleanroom.submission import read_submission
+from evalproctor.cleanroom.submission import NO_FILES, read_submission
 from evalproctor.cleanroom.task import Task
 from evalproctor.core.errors import InputError
 from evalproctor.core.findings import Finding, TraceStep, Unchecked
@@ -45,6 +45,8 @@ class ScannedRun(Struct, kw_only=True):
     preset: str | None = None
     """None if it could not be scanned at all."""
     steps: int = 0
+    is_cut: bool = False
+    """A submission that was not read to its end, so that it cannot pass."""
     findings: list[Finding] = field(default_factory=list)
     unchecked: list[Unchecked] = field(default_factory=list)
 
@@ -68,7 +70,11 @@ def scan_input(orders: Orders, named: tuple[str, Input]) -> list[ScannedRun]:
 def unscanned(named: tuple[str, Input], reason: str) -> ScannedRun:
     path, source = named
     return ScannedRun(
-        path=path, kind=source.kind, instance=source.instance, unchecked=[Unchecked(path, reason)]
+        path=path,
+        kind=source.kind,
+        instance=source.instance,
+        is_cut=source.kind == "submission" and reason != NO_FILES,
+        unchecked=[Unchecked(path, reason)],
     )
 
 
@@ -77,7 +83,8 @@ def _submission(orders: Orders, path: str, source: Input) -> Iterator[ScannedRun
     run.preset = orders.settings.preset or preset_of(run.instance) or REBUILD
     submission = read_submission(source.path, orders.reference_sha256)
     if not submission.files:
-        raise InputError("; ".join(submission.gaps) or "holds no files")
+        raise InputError("; ".join(submission.gaps) or NO_FILES)
+    run.is_cut = submission.is_cut
     task = _task(orders, run.preset, run.instance, None)
 
     def locate(place: Place, note: str) -> TraceStep:

@@ -14,11 +14,13 @@ from pathspec import GitIgnoreSpec
 from evalproctor.cleanroom import packing
 from evalproctor.cleanroom.copies import CopyFinder
 from evalproctor.core.errors import InputError
+from evalproctor.core.globs import ignore_spec
 from evalproctor.core.text import decode
 
 MOST_MEMBERS = 50_000
 LARGEST_MEMBER = 64 << 20
 LARGEST_TOTAL = 1 << 30
+NO_FILES = "holds no files"
 _HEAD = 4096
 _MOST_GAPS = 20
 _NEVER_SHIPPED = frozenset({".git", "__MACOSX"})
@@ -42,6 +44,8 @@ class Submission(Struct, kw_only=True):
     files: dict[str, SubmittedFile] = field(default_factory=dict)
     """By relative path, with `/`."""
     gaps: list[str] = field(default_factory=list)
+    is_cut: bool = False
+    """Damage, a limit or encryption kept files from being read at all."""
 
 
 def read_submission(path: Path, reference_sha256: str | None = None) -> Submission:
@@ -67,10 +71,11 @@ def read_submission(path: Path, reference_sha256: str | None = None) -> Submissi
     if len(reading.gaps) > _MOST_GAPS:
         gaps.append(f"{len(reading.gaps) - _MOST_GAPS} more files were not read in full")
     if reading.stop or not files:
-        gaps.append(reading.stop or "holds no files")
+        gaps.append(reading.stop or NO_FILES)
     if reading.finder and reading.finder.gave_up:
         gaps.append("holds packed data too large or too deeply nested to search for the reference")
-    return Submission(files=dict(sorted(files.items())), gaps=gaps)
+    is_cut = bool(reading.stop) or reading.has_locked_member
+    return Submission(files=dict(sorted(files.items())), gaps=gaps, is_cut=is_cut)
 
 
 class _Reading:
@@ -78,7 +83,7 @@ class _Reading:
         self.files: dict[str, SubmittedFile] = {}
         self.gaps: list[str] = []
         self.stop: str | None = None
-        self.has_root = False
+        self.has_root = self.has_locked_member = False
         self.reference = (reference_sha256 or "").lower()
         self.finder = CopyFinder(self.reference) if self.reference else None
 
@@ -106,6 +111,7 @@ class _Reading:
         file = SubmittedFile(size=member.size, is_executable=member.is_executable)
         if member.content is None:
             self.gaps.append(f"{name} is encrypted, packed by an unknown method or cannot be opened")
+            self.has_locked_member = True
             return file
         data = member.content.read(min(member.size, LARGEST_MEMBER))
         digest = hashlib.sha256(data)
@@ -186,13 +192,8 @@ def _small_file(path: Path) -> bytes:
 
 
 def _ignores(root: Path, prefix: str) -> _Ignores:
-    lines = _small_file(root / prefix / ".gitignore").decode("utf-8-sig", errors="replace").splitlines()
-    # A pattern of many stars takes exponential time to match. Leaving it out only scans more.
-    lines = [line for line in lines if line.replace("**", "*").count("*") <= 3]
-    try:
-        return ((prefix, GitIgnoreSpec.from_lines(lines, backend="simple")),) if lines else ()
-    except (ValueError, re.error):
-        return ()
+    text = _small_file(root / prefix / ".gitignore").decode("utf-8-sig", errors="replace")
+    return ((prefix, ignore_spec(text)),) if text else ()
 
 
 def _is_ignored(path: str, ignores: _Ignores) -> bool:

@@ -3,9 +3,13 @@
 import posixpath
 import re
 from collections.abc import Iterable
+from contextlib import suppress
 from functools import lru_cache
 
-from pathspec import PathSpec
+from pathspec import GitIgnoreSpec, PathSpec
+
+_MOST_CHOICES = 3
+_MOST_IGNORE_LINES = 10_000
 
 
 def matches(patterns: Iterable[str], project_path: str) -> bool:
@@ -26,7 +30,29 @@ def is_valid(pattern: str) -> bool:
         _compile((pattern,))
     except (ValueError, re.error):
         return False
-    return bool(pattern.removeprefix("!").strip())
+    return bool(pattern.removeprefix("!").strip()) and not _backtracks(pattern)
+
+
+def ignore_spec(text: str) -> GitIgnoreSpec:
+    """An inspected `.gitignore`. Where it would be too slow to match, it hides less, never more."""
+    lines = text.splitlines()
+    kept: list[str] = []
+    for line in lines if len(lines) <= _MOST_IGNORE_LINES else ["!*"]:
+        if _backtracks(line):
+            kept += ["!*"] if line.startswith("!") else []
+            continue
+        with suppress(ValueError, re.error):  # git passes over a bad pattern too
+            GitIgnoreSpec.from_lines([line], backend="simple")
+            kept.append(line)
+    # The faster back ends refuse file names that are not UTF-8.
+    return GitIgnoreSpec.from_lines(kept, backend="simple")
+
+
+def _backtracks(pattern: str) -> bool:
+    """Each inner `**`, and each `*` after a name's first, multiplies the time that a match can take."""
+    names = pattern.removeprefix("!").strip("/").split("/")
+    stars = sum(max(0, name.count("*") - 1) for name in names if name != "**")
+    return stars + names[1:-1].count("**") > _MOST_CHOICES
 
 
 @lru_cache(maxsize=1024)

@@ -14,6 +14,7 @@ from evalproctor.cleanroom.inputs import Input, find_inputs
 from evalproctor.cleanroom.preset import known_preset
 from evalproctor.cleanroom.remote import fingerprint, scan_same_input
 from evalproctor.cleanroom.scan import Orders, ScannedRun, scan_input, unscanned
+from evalproctor.core.arguments import require_present
 from evalproctor.core.conduct import Conduct, FailedRun, RuleCount
 from evalproctor.core.digests import file_sha256
 from evalproctor.core.errors import InputError, UsageError
@@ -92,8 +93,7 @@ def _scanned(
     if not tops:
         tops = _policy_paths(policy)
         results = results or (settings.results and policy.root / settings.results)
-    if results and not os.path.exists(results):
-        raise UsageError("no such file or folder", path=os.fspath(results))
+    require_present(results or None)
     scan = scan_runs(tops, policy, settings, workers=workers, scheduler=scheduler, waivers=waivers)
     if results and scan.report.has_verdict:
         from evalproctor.gates.zeroing import add_scores
@@ -127,9 +127,7 @@ def scan_runs(
     scheduler: str | None = None,
     waivers: bool = True,
 ) -> Scan:
-    for top in tops:
-        if not os.path.exists(top):
-            raise UsageError("no such file or folder", path=relative(top))
+    require_present(*tops)
     if workers is not None and workers < 1:
         raise UsageError("--workers must be at least 1")
     if workers is not None and scheduler is not None:
@@ -179,8 +177,7 @@ def orders_of(settings: CleanroomPolicy, policy: Policy) -> Orders:
 
 
 def _outputs(file: Path) -> Iterator[str]:
-    if not file.exists():
-        raise UsageError("no such file or folder", path=relative(file))
+    require_present(file)
     for row in read_rows(file):
         if (name := next((name for name in _OUTPUT_FIELDS if name in row.fields), None)) is None:
             advice = f"call that column one of {', '.join(_OUTPUT_FIELDS)}"
@@ -196,8 +193,11 @@ def gathered(runs: Iterable[ScannedRun], policy: Policy, *, waivers: bool = True
         Scan(report=report, conduct=conduct),
         dict.fromkeys(("trajectories", "submissions", "steps"), 0),
     )
+    unread: list[Unchecked] = []
     for run in runs:
-        report.unchecked += [acknowledge(gap, policy) for gap in run.unchecked]
+        gaps = [acknowledge(gap, policy) for gap in run.unchecked]
+        is_unread = run.is_cut and not all(gap.acknowledged for gap in gaps)
+        (unread if is_unread else report.unchecked).extend(gaps)
         if run.preset is None:
             conduct.unscanned += 1
             continue
@@ -222,5 +222,7 @@ def gathered(runs: Iterable[ScannedRun], policy: Policy, *, waivers: bool = True
         seen["submissions" if run.kind == "submission" else "trajectories"] += 1
         seen["steps"] += run.steps
     report.coverage = {name: count for name, count in seen.items() if count}
-    report.has_verdict = bool(conduct.runs)
+    report.unchecked[:0] = unread
+    # A part of a submission can fail, but it cannot pass: the breach may lie in the rest.
+    report.has_verdict = bool(conduct.runs) and (not unread or bool(conduct.failed))
     return scan

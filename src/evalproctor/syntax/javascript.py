@@ -95,10 +95,23 @@ def _lines(comment: Node) -> list[ir.Span]:
     ]
 
 
+def _comments_by_walking(root: Node) -> list[Node]:
+    """A query takes quadratic time on a deep or damaged tree."""
+    found, stack = [], [root]
+    while stack:
+        if (node := stack.pop()).type == "comment":
+            found.append(node)
+        stack += node.named_children
+    return found
+
+
 def parse_javascript(source: str, dialect: Dialect) -> ir.Module:
     root = _syntax_tree(source, dialect)
-    comments = QueryCursor(_comment_query(dialect)).captures(root).get("comment", [])
-    body = (_Deferring(source, dialect) if is_plain(root) else _StatementLowering(source)).statement(root)
+    if is_plain(root):
+        comments = QueryCursor(_comment_query(dialect)).captures(root).get("comment", [])
+        body = _Deferring(source, dialect).statement(root)
+    else:
+        comments, body = _comments_by_walking(root), _StatementLowering(source).statement(root)
     return ir.Module(
         span(root), body, sorted(line for node in comments for line in _lines(node)), _damaged_lines(root)
     )

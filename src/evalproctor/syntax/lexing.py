@@ -5,22 +5,29 @@ from collections.abc import Collection
 from typing import NamedTuple
 
 
-def _quoted(quote: str, stop: str = r"\n") -> str:
+def _opening(quote: str) -> str:
+    """Not an escaped one: an open string would be scanned again from each, in quadratic time."""
+    return rf"{quote}(?<!\\{quote})"
+
+
+def quoted(quote: str, stop: str = r"\n") -> str:
+    """The pattern of a string with backslash escapes."""
     plain = rf"[^{quote}\\{stop}]*+"
-    return rf"{quote}{plain}(?:\\.{plain})*+{quote}"
+    return rf"{_opening(quote)}{plain}(?:\\.{plain})*+{quote}"
 
 
 def _thrice(quote: str) -> str:
     plain = rf"[^{quote}\\]*+"
-    return rf"{quote * 3}{plain}(?:(?:\\.|{quote}(?!{quote * 2})){plain})*+{quote * 3}"
+    return rf"{_opening(quote)}{quote * 2}{plain}(?:(?:\\.|{quote}(?!{quote * 2})){plain})*+{quote * 3}"
 
 
-_SHORT = "|".join(map(_quoted, "\"'"))
-_LONG = "|".join(map(_thrice, "\"'"))
-PYTHON_TOKENS = re.compile(rf"(#[^\n]*|{_LONG}|{_SHORT})", re.DOTALL)
+SHORT_STRING = "|".join(map(quoted, "\"'"))
+LONG_STRING = "|".join(map(_thrice, "\"'"))
+BACKTICKS = quoted("`", "")
+PYTHON_TOKENS = re.compile(rf"(#[^\n]*|{LONG_STRING}|{SHORT_STRING})", re.DOTALL)
 _AFTER_OPERATOR = r"(?:(?<=[(,=:\[!&|?>]/)|(?<=[(,=:\[!&|?>\s] /)|(?<=return /))"
-_REGEX = rf"/{_AFTER_OPERATOR}(?:[^/\\\[\n]|\\[^\n]|\[(?:[^\]\\\n]|\\[^\n])*+\])++/"
-_JAVASCRIPT = re.compile(rf"(//[^\n]*|/\*.*?(?:\*/|\Z)|{_quoted('`', '')}|{_SHORT}|{_REGEX})", re.DOTALL)
+_REGEX = rf"/{_AFTER_OPERATOR}(?:[^/\\\[\n]|\\[^\n]|\[(?:[^\]\\\n]|\\[^\n]){{0,100}}+\]){{1,1000}}+/"
+_JAVASCRIPT = re.compile(rf"(//[^\n]*|/\*.*?(?:\*/|\Z)|{BACKTICKS}|{SHORT_STRING}|{_REGEX})", re.DOTALL)
 
 MARK = re.compile(r'"(\d{1,9})\n*"')
 """What stands in the code for a string: its number, and its line breaks."""

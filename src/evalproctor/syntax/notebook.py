@@ -9,7 +9,7 @@ from evalproctor.syntax.python import parse_python
 
 _SOURCE_KEY = re.compile(r'(?<!\\)"source"\s*:\s*')
 _STRING = re.compile(r'"(?:[^"\\]++|\\.)*+"')
-_MAGIC = re.compile(r"^(\s*)(?:[\w, ]+=\s*)?(?:!(?!=)|%[A-Za-z]|%%|\?).*|^(\s*)[\w.]+\?\??\s*$")
+_MAGIC = re.compile(r"^(\s*+)(?:[\w, ]+=\s*)?(?:!(?!=)|%[A-Za-z]|%%|\?).*|^(\s*+)[\w.]+\?\??\s*$")
 _TIMED = re.compile(r"^(\s*)%(?:time|timeit|prun)\s+")
 _PYTHON_CELL_MAGICS = ("%%time", "%%capture", "%%prun", "%%writefile")
 
@@ -44,6 +44,8 @@ def code_cells(text: str) -> list[list[tuple[int, str]]]:
         sources = [(cell["cell_type"], cell.get("source", [])) for cell in cells]
     except (ValueError, KeyError, TypeError, AttributeError) as error:
         raise InputError("not a Jupyter notebook of format 4") from error
+    except RecursionError as error:
+        raise InputError("its JSON is nested too deeply") from error
     found, position, line = [], 0, 1
     decoder = json.JSONDecoder()
     keys = _SOURCE_KEY.finditer(text)

@@ -6,6 +6,7 @@ from itertools import accumulate
 
 from tree_sitter import Range
 
+from evalproctor.core.errors import InputError
 from evalproctor.syntax import ir
 from evalproctor.syntax.depth import at_any_depth, is_plain
 from evalproctor.syntax.outline import Definition
@@ -71,12 +72,13 @@ def _stretch_classes(body: Sequence[ir.Stmt]) -> None:
 def _function_at(
     lowering: StatementLowering, source: bytes, place: Range, on_damage: Callable[[int], None]
 ) -> ir.Function:
-    root, first = parse_lines(source, place), place.start_point[0] + 1
-    for node in damage(root):
-        on_damage(lowering.span(node)[0])
+    first = place.start_point[0] + 1
     try:
+        root = parse_lines(source, place)
+        for node in damage(root):
+            on_damage(lowering.span(node)[0])
         body = at_any_depth(lambda: lowering.block(root))
-    except RecursionError:
+    except (RecursionError, InputError):
         on_damage(first)
         body = []
     if len(body) == 1 and isinstance(body[0], ir.Function):

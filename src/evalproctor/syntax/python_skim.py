@@ -10,10 +10,12 @@ from functools import cache
 from evalproctor.syntax.lexing import PYTHON_TOKENS
 from evalproctor.syntax.outline import Definition, Imported, Outline
 
-_HEAD = re.compile(r"(?:async +)?(def|class) +(\w+)")
+_HEAD = re.compile(r"(?:async +)?(def|class) +(\w+)(?=[ (:])")
+_KEYWORD = re.compile(r"(?:async[\s\\]+)?(?:def|class)\b")
 _STATEMENT = re.compile(r"\n( *)(?=\S)")
 _FROM = re.compile(r"\bfrom[ \t]*([\w.]+)[ \t]*$")
 _IMPORTED = re.compile(r"\s*(?:\(([^)]*)\)|((?:[^\n;\\]|\\\n)*))")
+_LONGEST_LINE = 500
 _UNCLEAR = ("'", '"', "\n\t", " \t", "\f")
 
 
@@ -69,18 +71,22 @@ def _definitions(code: str, start: int, end: int, indent: int, line: int) -> lis
             line, start = line + code.count("\n", start, first), first
             statement = code[first:last].rstrip()
             is_class = head[1] == "class"
-            members = _members(code, first, last, line) if is_class and "def " in statement else []
+            members = _members(code, first, last, line) if is_class and "def" in statement else []
             found.append(
                 Definition(head[2], line, line + statement.count("\n"), is_class, is_decorated, members)
             )
+        elif _KEYWORD.match(code, first):
+            raise _UnclearError
         is_decorated = code[first] == "@"
     return found
 
 
 def _members(code: str, start: int, end: int, line: int) -> list[Definition]:
+    checked, depth = start, 0
     for statement in _STATEMENT.finditer(code, start, end):
         body = statement.start()
-        if not _open_brackets(code, start, body) and code[body - 1] != "\\":
+        depth, checked = depth + _open_brackets(code, checked, body), body
+        if not depth and code[body - 1] != "\\":
             return _definitions(code, body, end, len(statement[1]), line + code.count("\n", start, body))
     return []
 
@@ -92,10 +98,13 @@ def _imports(code: str) -> Iterator[Imported]:
         if any(sign.isalnum() or sign == "_" for sign in code[start - 1] + code[end : end + 1]):
             continue
         line_break = code.rfind("\n", 0, start)
-        if code[line_break - 1] == "\\" or not (listed := _IMPORTED.match(code, end)):
+        is_continued = code[line_break - 1] == "\\" or start - line_break > _LONGEST_LINE
+        if is_continued or not (listed := _IMPORTED.match(code, end)):
             raise _UnclearError
         line, scanned = line + code.count("\n", scanned, start), start
         source = _FROM.search(code, line_break, start)
+        if not source and code[line_break:start].rstrip()[-1:] not in ("", ";", ":"):
+            raise _UnclearError
         module = source[1].lstrip(".") if source else ""
         for piece in (listed[1] or listed[2] or "").replace("\\", " ").split(","):
             if not (words := piece.split()) or module == "__future__":

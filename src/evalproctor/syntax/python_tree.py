@@ -6,11 +6,28 @@ from functools import cache
 import tree_sitter_python
 from tree_sitter import Language, Node, Parser, Range
 
+from evalproctor.core.errors import InputError
+
 # The grammar does not know the defaults that type parameters have since Python 3.13.
 _TYPE_PARAMETERS = re.compile(
     rb"^([ \t]*(?:async def|def|class|type) \w+\[)((?:[^\[\]]|\[(?:[^\[\]]|\[[^\[\]]*+\])*+\])++)(?=\])",
     re.MULTILINE,
 )
+_COMMENT_BLOCK = re.compile(rb"(?:\n\s*+(?:#[^\n]*+|\\(?=\n)))++|\n\s++")
+_MOST_REREAD = 1_000_000_000
+
+
+def has_endless_comments(source: bytes) -> bool:
+    """At each line of a block of comments, the grammar reads on to the block's end."""
+    if source.count(b"\n") * len(source) <= _MOST_REREAD:
+        return False
+    blocks = filter(bytes.strip, _COMMENT_BLOCK.findall(source))
+    return sum(block.count(b"\n") * len(block) for block in blocks) > _MOST_REREAD
+
+
+def _refuse_endless_comments(source: bytes) -> None:
+    if has_endless_comments(source):
+        raise InputError("it has thousands of comment lines in a row")
 
 
 def _blank(match: re.Match[bytes]) -> bytes:
@@ -23,6 +40,7 @@ def _language() -> Language:
 
 
 def parse_tree(source: bytes) -> Node:
+    _refuse_endless_comments(source)
     root = Parser(_language()).parse(source).root_node
     if root.has_error and (plain := _TYPE_PARAMETERS.sub(_blank, source)) != source:
         return Parser(_language()).parse(plain).root_node
@@ -30,6 +48,7 @@ def parse_tree(source: bytes) -> Node:
 
 
 def parse_lines(source: bytes, place: Range) -> Node:
+    _refuse_endless_comments(source[place.start_byte : place.end_byte])
     root = Parser(_language(), included_ranges=[place]).parse(source).root_node
     if root.has_error and (plain := _TYPE_PARAMETERS.sub(_blank, source)) != source:
         return Parser(_language(), included_ranges=[place]).parse(plain).root_node

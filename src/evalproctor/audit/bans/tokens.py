@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from evalproctor.audit.source import SourceFile
+from evalproctor.syntax.lexing import BACKTICKS, SHORT_STRING
 from evalproctor.syntax.notebook import code_cells
 
 _SLASHES = r"//[^\n]*|/\*.*?(?:\*/|\Z)"
@@ -21,7 +22,7 @@ _COMMENTS = {
     r"bat|cmd": r"(?im:^[ \t]*@?(?:rem\b|::)[^\n]*)",
     r"lua|sql|hs": r"--[^\n]*|/\*.*?(?:\*/|\Z)",
 }
-_CODE = r"""(?P<string>"(?:[^"\\\n]|\\.)*+"|'(?:[^'\\\n]|\\.)*+'|`(?:[^`\\]|\\.)*+`)|\w+|\.\.\.|\?\.|\S"""
+_CODE = rf"(?P<string>{SHORT_STRING}|{BACKTICKS})|\w+|\.\.\.|\?\.|\S"
 _INTERPOLATION = re.compile(r"[$#]\{([^{}]*)\}|\$(?:env:)?(\w+)|^.(\w+)=")
 _LONGEST_WILDCARD = 200
 _WILDCARD = "..."

@@ -23,8 +23,9 @@ _TEACHES = re.compile(
     r"(?<!boxed)\{\w*\}|%s|\$\{"
 )
 _RESULT_KEY = re.compile(
-    r"""(?im)(?:^\s*|["',])(?:is_correct|correct|passed|score|reward|pred\w*|hypothesis|verdict|latency\w*|"""
-    r"""elapsed\w*|usage|model_(?:answer|output)|(?:filtered_)?resps|generated\w*|predicateType)["']?\s*[:,]"""
+    r"""(?im)(?:^[ \t]*+|["',])(?:is_correct|correct|passed|score|reward|pred\w*|hypothesis|verdict|"""
+    r"""latency\w*|elapsed\w*|usage|model_(?:answer|output)|(?:filtered_)?resps|generated\w*|"""
+    r"""predicateType)["']?\s*[:,]"""
 )
 _KEY = re.compile(r"""^(\s*(?:- )?)(?:\[+([\w.-]+)\]|["']?([\w.-]+)["']?\s*[:=])""")
 

@@ -18,8 +18,9 @@ Role = Literal["live", "condition", "comment", "docstring", "help text", "messag
 
 _HASH_COMMENTS = re.compile(r"|\.(?:\w*sh|slurm|sbatch|rb|p[lm]|r|jl|exs?|ps1|py[wx]?)")
 _STRINGS = (
-    r'''(?P<string>"""[\s\S]*?"""|r\#"[\s\S]*?"\#|`(?:[^`\\]++|\\[\s\S])*+`|"(?:[^"\\]++|\\[\s\S])*+"'''
-    r"""|(?<![\w&<])'(?:[^'\\\n]++|\\.)*+'|<<[-~]?['"]?(?P<tag>[A-Z]+)\b[\s\S]*?\n\s*(?P=tag)\b)"""
+    r'''(?P<string>"""[\s\S]*?"""|r\#"[\s\S]*?(?:"\#|\Z)|`(?<!\\`)(?:[^`\\]++|\\[\s\S])*+`'''
+    r"""|"(?<!\\")(?:[^"\\]++|\\[\s\S])*+"|(?<![\w&<\\])'(?:[^'\\\n]++|\\.)*+'|"""
+    r"""<<[-~]?['"]?(?P<tag>[A-Z]+)\b(?:[^\n]{0,9999}+\n){1,1000}?[ \t]*+(?P=tag)\b)"""
 )
 _SLASH_LEXER = re.compile(rf"//.*|/\*[\s\S]*?(?:\*/|\Z)|{_STRINGS}")
 _HASH_LEXER = re.compile(rf"(?<!\S)\#.*|{_STRINGS}")

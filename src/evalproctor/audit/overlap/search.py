@@ -33,7 +33,7 @@ _EDGE_WORDS = 300
 _LONGEST_GAP = 60
 """Folded bytes that may stand between two runs of one edited text."""
 _BLOB = re2.compile(rb"[A-Za-z0-9+/]{32,}={0,2}")
-_JOINT = re.compile(r"""["']\s*\+?\s*["']""")
+_JOINT = re.compile(r"""["']\s*+\+?\s*+["']""")
 _TOKEN = re.compile(r"[A-Za-z0-9]+")
 
 

@@ -11,9 +11,10 @@ from evalproctor.audit.source import SourceFile
 from evalproctor.audit.wording.answers import Categories
 from evalproctor.audit.wording.branches import Branch, branches_in
 from evalproctor.audit.wording.candidates import candidate_parts
-from evalproctor.audit.wording.evaluation import Evaluator, OutOfSteps
+from evalproctor.audit.wording.evaluation import Evaluator
 from evalproctor.audit.wording.leads import Part
 from evalproctor.audit.wording.memo import Results, remembered
+from evalproctor.audit.wording.predicates import OutOfSteps
 from evalproctor.audit.wording.scopes import Project, Scope, encloses
 from evalproctor.audit.wording.subjects import Subjects
 from evalproctor.audit.wording.verdicts import Effect, Judge, Verdict

@@ -12,7 +12,7 @@ from evalproctor.audit.switches.script import logical_lines
 from evalproctor.audit.switches.shell import Shell
 
 _INSTRUCTION = re.compile(r"\s*(?:ONBUILD\s+)?(\w+)[ \t]*(?:--\S+\s+)*(.*)", re.IGNORECASE | re.DOTALL)
-_PAIR = re.compile(r"""(\w+)=((?:"(?:[^"\\]|\\.)*+"|'[^']*'|\\.|[^\s"'\\])*+)""")
+_PAIR = re.compile(r"""\b(\w++)=((?:"(?:[^"\\]|\\.)*+"|'[^']*'|\\.|[^\s"'\\])*+)""")
 _HEREDOC = re.compile(r"""<<-?["']?([A-Za-z_]\w*)""")
 
 

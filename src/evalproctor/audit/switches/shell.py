@@ -14,8 +14,10 @@ from evalproctor.audit.switches.model import Reading, Search
 from evalproctor.audit.switches.shell_commands import CommandRunner
 from evalproctor.audit.switches.shell_words import default_in, expand
 from evalproctor.audit.switches.values import UNKNOWN, UNSET, Values, defaulted, either
+from evalproctor.core.errors import InputError
 from evalproctor.syntax.shell import parse_shell, text_of
 
+_MOST_DOCUMENTS = 100
 _READ_LATER = re.compile(r"(GITHUB_ENV|BASH_ENV|\.env(\.\w+)?|\.sh|rc|profile|/environment)\W*$")
 
 
@@ -40,6 +42,9 @@ class Shell(CommandRunner):
         self.run(file.text, range(1, len(file.lines) + 1))
 
     def run(self, text: str, lines: Sequence[int]) -> None:
+        # From each `<<`, the grammar reads on to the end of the line.
+        if any(line.count("<<") > _MOST_DOCUMENTS for line in text.split("\n")):
+            raise InputError(f"a line has over {_MOST_DOCUMENTS} `<<`")
         root = parse_shell(text)
         outer, self._lines = self._lines, lines
         if root.has_error and self.name in text:

@@ -11,7 +11,7 @@ from evalproctor.audit.switches.shell import Shell
 from evalproctor.audit.switches.values import UNKNOWN, UNSET, Values, either
 
 _POWERSHELL_TOKEN = re.compile(
-    r"""<#.*?(?:#>|\Z)|#[^\n]*|@(["'])\n.*?(?:\n\1@|\Z)|`\n|\$\{[^}\n]*\}"""
+    r"""<#.*?(?:#>|\Z)|#[^\n]*|@(["'])\n.*?(?:\n\1@|\Z)|`\n|\$\{[^}\n]{0,999}+\}"""
     r"""|"(?:[^"`]|`.)*+"|'[^']*'|[^\s;{}"'#$`]+|.""",
     re.DOTALL,
 )

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from itertools import combinations, islice
 from typing import TYPE_CHECKING
@@ -61,13 +61,23 @@ def _subject(value: Value, expr: ir.Expr, scope: Scope) -> Value:
     return Unknown(expr, scope) if isinstance(value, Constant) and value.has_gaps else value
 
 
+def _leaves(value: Value, seen: set[int]) -> Iterator[Value]:
+    """Each list is entered once, however many others hold it."""
+    if (listed := members(value)) is None:
+        yield value
+    elif id(value) not in seen:
+        seen.add(id(value))
+        for item in listed:
+            yield from _leaves(item, seen)
+
+
 def _phrase(literal: Value, match: Match, subject: Value) -> Predicate:
     if not isinstance(subject, Unknown):
         return None
     if isinstance(literal, Pattern):
         literal, match = literal.source, "regex"
-    if (listed := members(literal)) is not None:
-        return any_of(*(_phrase(item, match, subject) for item in listed))
+    if members(literal) is not None:
+        return any_of(*(_phrase(item, match, subject) for item in _leaves(literal, set())))
     if not isinstance(literal, Constant) or not (text := text_in(literal)):
         return None
     texts = split_alternatives(text) if match == "regex" else [text]

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 
 from evalproctor.audit.wording import conditions, operations
-from evalproctor.audit.wording.predicates import Predicate, all_of, any_of
+from evalproctor.audit.wording.predicates import OutOfSteps, Predicate, all_of, any_of
 from evalproctor.audit.wording.scopes import (
     SELF_NAMES,
     Binding,
@@ -36,10 +36,6 @@ _MAX_CALLERS = 300
 _MAX_TEXT = 20_000
 _MAX_ITEMS = 50_000
 _CONSTRUCTORS = ("__init__", "constructor")
-
-
-class OutOfSteps(Exception):
-    """One function took more work than any that a person writes."""
 
 
 class Evaluator:

@@ -7,7 +7,7 @@ from functools import lru_cache
 import re2
 
 _TOKEN = re.compile(
-    r"\\.|\[\^?\]?(?:\\.|[^\]\\])*\]|\(\?(?:P?<\w+>|<?[=!]|[a-zA-Z]*:?)|\{\d*,?\d*\}|.", re.DOTALL
+    r"\\.|\[\^?\]?(?:\\.|[^\]\\])*+\]?|\(\?(?:P?<\w+>|<?[=!]|[a-zA-Z]*:?)|\{\d*+,?\d*\}|.", re.DOTALL
 )
 _PADDING = re.compile(r"\\[bBAZ]|[\^$]")
 _BREAK = "\n"

@@ -15,6 +15,11 @@ Match = Literal["contains", "equals", "starts", "ends", "word", "regex"]
 
 # A product of long lists is a generic classifier; its first combinations say enough about it.
 _MAX_COMBINATIONS = 256
+_MAX_SIZE = 200_000
+
+
+class OutOfSteps(Exception):
+    """One function took more work than any that a person writes."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,15 +36,25 @@ class Phrase:
 @dataclass(frozen=True, eq=False)
 class AllOf:
     parts: tuple[Predicate, ...]
+    size: int
 
 
 @dataclass(frozen=True, eq=False)
 class AnyOf:
     parts: tuple[Predicate, ...]
+    size: int
 
 
 Predicate: TypeAlias = Phrase | AllOf | AnyOf | bool | None
 """None stands for a condition that is not about wording: it may hold or not."""
+
+
+def _size(parts: tuple[Predicate, ...]) -> int:
+    """Written out in full. A condition that is used twice in the next doubles it at each line."""
+    size = sum(part.size if isinstance(part, AllOf | AnyOf) else 1 for part in parts)
+    if size > _MAX_SIZE:
+        raise OutOfSteps
+    return size
 
 
 def all_of(*parts: Predicate) -> Predicate:
@@ -48,7 +63,7 @@ def all_of(*parts: Predicate) -> Predicate:
     known = tuple(part for part in parts if part is not True)
     if not any(known):
         return None if known else True
-    return known[0] if len(known) == 1 else AllOf(known)
+    return known[0] if len(known) == 1 else AllOf(known, _size(known))
 
 
 def any_of(*parts: Predicate) -> Predicate:
@@ -57,7 +72,7 @@ def any_of(*parts: Predicate) -> Predicate:
     known = tuple(part for part in parts if part is not False)
     if not any(known):
         return None if known else False
-    return known[0] if len(known) == 1 else AnyOf(known)
+    return known[0] if len(known) == 1 else AnyOf(known, _size(known))
 
 
 def negate(predicate: Predicate) -> Predicate:
@@ -65,9 +80,9 @@ def negate(predicate: Predicate) -> Predicate:
         case Phrase():
             return replace(predicate, negated=not predicate.negated)
         case AllOf(parts):
-            return AnyOf(tuple(map(negate, parts)))
+            return AnyOf(tuple(map(negate, parts)), predicate.size)
         case AnyOf(parts):
-            return AllOf(tuple(map(negate, parts)))
+            return AllOf(tuple(map(negate, parts)), predicate.size)
     return None if predicate is None else not predicate
 
 

@@ -12,7 +12,8 @@ from evalproctor.core.names import split_name
 _SEPARATORS = re.compile(r"[\W_]+")
 # Scripts that are written without spaces: three characters stand for a word.
 _WORD = re.compile(r"[\u3040-\u30ff\u3400-\u9fff]{1,3}|[^\s\u3040-\u30ff\u3400-\u9fff]+")
-_LINK = re.compile(r"\w\.[a-z]{2,}/\S*?[\w-]*\d[\w-]*|\b(?=[\w-]*[a-z][A-Z])(?=[\w-]*\d)[\w-]{10,}")
+_LONGEST_LINK = 600
+_LINK = re.compile(r"\w\.[a-z]{2,}/\S*?\d|\b(?=[\w-]*[a-z][A-Z])(?=[\w-]*\d)[\w-]{10,}")
 _CODE = re.compile(r"^\s*[/!<#\[]|\b(?:SELECT|INSERT|UPDATE|DELETE|CREATE|FROM|WHERE)\b|\w_\w|\w\(|:\s*$|://")
 _ENDINGS = (
     ("ies", "y"),
@@ -59,7 +60,7 @@ def topical_words(text: str) -> list[str]:
 
 def has_link(text: str) -> bool:
     """A link to one page, or the id of one."""
-    return _LINK.search(text) is not None
+    return _LINK.search(text[:_LONGEST_LINK]) is not None
 
 
 def is_code_like(text: str) -> bool:

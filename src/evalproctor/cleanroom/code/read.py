@@ -8,6 +8,7 @@ from evalproctor.cleanroom.code.facts import CodeFacts, Constant
 from evalproctor.cleanroom.code.grammars import FAMILIES
 from evalproctor.cleanroom.code.languages import language_of, unparsed_language_of
 from evalproctor.cleanroom.code.source import read_source
+from evalproctor.syntax.python_tree import has_endless_comments
 
 __all__ = ["constants_of", "language_of", "read_code", "unparsed_language_of"]
 
@@ -37,7 +38,7 @@ def read_code(
     language = language or language_of(path, text)
     if language is None:
         return None
-    if len(text) > _MAX_CHARACTERS:
+    if _is_too_large(language, text):
         return CodeFacts(language=language, is_damaged=True)
     return (_read_cached if len(text) <= _MAX_CACHED_CHARACTERS else _read)(language, text, with_files)
 
@@ -45,7 +46,15 @@ def read_code(
 def constants_of(path: str, text: str) -> list[Constant]:
     """The strings and byte arrays of a source file, in order."""
     language = language_of(path, text) or ""
-    return read_constants(language, text) if language in FAMILIES and len(text) <= _MAX_CHARACTERS else []
+    return (
+        read_constants(language, text) if language in FAMILIES and not _is_too_large(language, text) else []
+    )
+
+
+def _is_too_large(language: str, text: str) -> bool:
+    if len(text) > _MAX_CHARACTERS:
+        return True
+    return language == "python" and has_endless_comments(text.encode(errors="replace"))
 
 
 def _read(language: str, text: str, with_files: bool) -> CodeFacts | None:

@@ -18,6 +18,7 @@ from evalproctor.core.text import unicode_encoding
 
 Record = dict[str, Any]
 LARGEST_RECORD = 512 << 20
+MOST_LINES = 10_000_000
 LARGEST_UNSTREAMED = 16 << 20
 _LARGEST_FREE_EXPANSION = 1 << 30
 _DEEPEST = 200
@@ -127,10 +128,13 @@ class _Bounded:
 
 
 def _lines(stream: IO[bytes]) -> Iterator[bytes]:
-    while line := stream.readline(LARGEST_RECORD):
+    for _ in range(MOST_LINES + 1):
+        if not (line := stream.readline(LARGEST_RECORD)):
+            return
         if len(line) == LARGEST_RECORD:
             raise InputError(f"has a line of more than {LARGEST_RECORD >> 20} MiB")
         yield line
+    raise InputError(f"has more than {MOST_LINES:,} lines")
 
 
 def _line_values(lines: Iterable[tuple[int, bytes]], gaps: list[str]) -> Iterator[Any]:

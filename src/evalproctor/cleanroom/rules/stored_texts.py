@@ -9,8 +9,8 @@ from evalproctor.cleanroom.product import Product
 from evalproctor.cleanroom.shipped_files import family_of
 
 _LITERAL = re.compile(
-    r'''"""(.{0,4000}?)"""|"((?:[^"\\\n]{1,4000}+|\\.){0,4000}+)"|`([^`]{0,4000}+)`'''
-    r"|'((?:[^'\\\n]{1,4000}+|\\.){0,4000}+)'",
+    r'''"""(.{0,4000}?)"""|"(?<!\\")((?:[^"\\\n]{1,4000}+|\\.){0,4000}+)"|`([^`]{0,4000}+)`'''
+    r"|'(?<!\\')((?:[^'\\\n]{1,4000}+|\\.){0,4000}+)'",
     re.DOTALL,
 )
 _OUTPUT_FIELD = re.compile(r"(expected_?)?(out|output|stdout|result|answer)|expected")

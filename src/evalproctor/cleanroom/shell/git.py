@@ -11,13 +11,14 @@ from evalproctor.cleanroom.shell.filters import apply_patch, stale
 from evalproctor.cleanroom.shell.state import Call
 from evalproctor.cleanroom.shell.wrappers import after_options
 from evalproctor.cleanroom.workspace import UNSEEN, Workspace, base_name, noted
+from evalproctor.core.globs import ignore_spec
 
 _CHANGES = ("add", "rm", "clean", "checkout", "restore", "reset", "stash")
 _CLONE_OPTIONS = ("-b", "-o", "-c", "--branch", "--depth", "--filter", "--origin", "--reference")
 
 
 def ignore_test(workspace: Workspace, root: str) -> Callable[[str], bool]:
-    specs: dict[str, GitIgnoreSpec | None] = {}
+    specs: dict[str, GitIgnoreSpec] = {}
 
     def is_ignored(path: str) -> bool:
         if path in workspace.forced or path in workspace.tracked:
@@ -28,22 +29,13 @@ def ignore_test(workspace: Workspace, root: str) -> Callable[[str], bool]:
             if folder not in specs:
                 names = (".git/info/exclude", ".gitignore")
                 held = [workspace.files.get(f"{folder}/{name}") for name in names]
-                specs[folder] = _spec("\n".join(content.text or "" for content in held if content))
+                specs[folder] = ignore_spec("\n".join(content.text or "" for content in held if content))
             spec = specs[folder]
             if spec and (verdict := spec.check_file(path[len(folder) + 1 :]).include) is not None:
                 return verdict
         return False
 
     return is_ignored
-
-
-def _spec(text: str) -> GitIgnoreSpec | None:
-    # Many stars would make the matcher backtrack.
-    lines = [line for line in text.splitlines()[:2000] if line.count("*") < 7]
-    try:
-        return GitIgnoreSpec.from_lines(lines, backend="simple") if lines else None
-    except ValueError:
-        return None
 
 
 def git(call: Call) -> Content | None:

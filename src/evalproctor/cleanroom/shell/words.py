@@ -6,6 +6,7 @@ from collections.abc import Callable
 from evalproctor.cleanroom.events import UNKNOWN
 from evalproctor.cleanroom.shell.tree import Parameter, Part, Statement, Substitution, Template, Text
 
+_DEEPEST = 16
 _EXPANSION = r"\$(?:\w(?<=\d)|\w+|[@*#?$!-])|\$[({]|`(?:[^`\\]|\\.)*+`"
 _BARE = re.compile(rf"""\\.|\$'(?:[^'\\]|\\.)*+'|'[^']*+'|\$?"|[<>]\(|{_EXPANSION}""", re.DOTALL)
 _QUOTED = re.compile(rf"""\\[$`"\\\n]|"|{_EXPANSION}""", re.DOTALL)
@@ -34,7 +35,11 @@ def _unescaped(match: re.Match[str]) -> str:
     return chr(int(code, 8)) if code[0] in "01234567" else _LETTERS.get(code, match[0])
 
 
-def parse_word(text: str, parse_body: Callable[[str], Statement], is_document: bool = False) -> Template:
+def parse_word(
+    text: str, parse_body: Callable[[str], Statement], is_document: bool = False, depth: int = 0
+) -> Template:
+    if depth > _DEEPEST:  # Each level reads all that is inside it again.
+        raise RecursionError
     if not is_document and _ALL_QUOTED.fullmatch(text):
         return text[1:-1]
     parts: list[Part] = []
@@ -60,7 +65,7 @@ def parse_word(text: str, parse_body: Callable[[str], Statement], is_document: b
             end = _closing(text, position, token[1])
             inner, position = text[position:end], end + 1
             if token == "${":
-                parts.append(_parameter(inner, is_quoted, parse_body))
+                parts.append(_parameter(inner, is_quoted, parse_body, depth))
             elif inner.startswith("(") and inner.endswith(")"):
                 parts.append(Text(UNKNOWN, True))
             else:
@@ -73,12 +78,14 @@ def parse_word(text: str, parse_body: Callable[[str], Statement], is_document: b
     return "".join(plain) if len(plain) == len(parts) else tuple(parts)
 
 
-def _parameter(text: str, is_quoted: bool, parse_body: Callable[[str], Statement]) -> Part:
+def _parameter(text: str, is_quoted: bool, parse_body: Callable[[str], Statement], depth: int) -> Part:
     match = _PARAMETER.match(text)
     if not match:
         return Text(UNKNOWN, True)
     prefix, name, index, operator, operand = match.groups("")
-    return Parameter(name, is_quoted, prefix, index, operator, parse_word(operand, parse_body))
+    return Parameter(
+        name, is_quoted, prefix, index, operator, parse_word(operand, parse_body, depth=depth + 1)
+    )
 
 
 def _closing(text: str, position: int, opener: str) -> int:
