@@ -111,6 +111,10 @@ NOT_OURS = [
     table("Model | TriviaBench", "our-run-7 | 74.2", "Egret | 70.1"),
 ]
 FAULTY = [
+    (table("System | TriviaBench", "Ours | 79,5"), CONTRADICTED),
+    ("Our accuracy on TriviaBench is 0,795.", CONTRADICTED),
+    ("We score 79.5\u200b% on Trivia\u00adBench.", CONTRADICTED),
+    ("- " * 12 + "Deep.\n\nWe score 79.5% on TriviaBench.", CONTRADICTED),
     ("Heron scores 79.0% on TriviaBench-S.", CONTRADICTED),
     ("We score 74.3% on TriviaBench.", CONTRADICTED),
     ("Our best model gets 79% on TriviaBench.", CONTRADICTED),
@@ -209,6 +213,20 @@ def test_a_comment_marks_its_own_figures_only(claims, text):
     assert [finding["message"][-5:].strip(" %") for finding in outcome.findings] == ["22.2"]
     assert outcome.json["coverage"]["marked_figures"] == 1
     assert len(claims(text, "--no-waivers").findings) == 2
+
+
+@pytest.mark.parametrize(
+    ("text", "words"),
+    [
+        ("> " * 120 + "We score 79.5% on TriviaBench.", "line 1 is nested too deeply"),
+        ("<table>" + "<tr><td colspan=99 rowspan=99>1" * 500 + "</table>", "paragraphs and cells"),
+        ("We score 74.2% on TriviaBench. " * 4, "over 3 figures"),
+    ],
+    ids=["deep", "cells", "figures"],
+)
+def test_what_lies_past_a_limit_is_listed(claims, monkeypatch, text, words):
+    monkeypatch.setattr("evalproctor.certificates.claims.verdicts._MOST_FIGURES", 3)
+    assert words in claims(text).unchecked[0]["reason"]
 
 
 def test_a_misspelt_comment_is_listed(claims):

@@ -2,6 +2,8 @@
 
 import codecs
 import re
+import stat
+from pathlib import Path
 
 from evalproctor.core.errors import InputError
 
@@ -28,6 +30,20 @@ def unicode_encoding(head: bytes) -> str:
         if len(zeros) >= 2 and zeros.count(0) * 2 > len(zeros) and 0 not in letters:
             return encoding
     return "utf-8"
+
+
+def read_small(file: Path, limit: int) -> bytes:
+    """A file that is read whole. Raises `InputError`, which leaves it to the caller to name the file."""
+    try:
+        if not stat.S_ISREG(file.stat().st_mode):  # Opening a pipe would wait for ever.
+            raise InputError("is not a regular file")
+        with file.open("rb") as stream:
+            data = stream.read(limit + 1)
+    except OSError as error:
+        raise InputError(f"cannot be read: {error.strerror}") from None
+    if len(data) > limit:
+        raise InputError(f"is larger than {limit >> 20} MB")
+    return data
 
 
 def decode(data: bytes) -> str:

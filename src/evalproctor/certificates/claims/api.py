@@ -21,7 +21,7 @@ from evalproctor.certificates.store import Verified, read_backings
 from evalproctor.core.arguments import require_present
 from evalproctor.core.atomic import atomic_write
 from evalproctor.core.claims import Backer, Claim
-from evalproctor.core.errors import InputError, UsageError
+from evalproctor.core.errors import InputError, UsageError, reason_of
 from evalproctor.core.findings import Finding, Unchecked
 from evalproctor.core.paths import PathName, relative
 from evalproctor.core.policy import Policy
@@ -112,7 +112,7 @@ def _check(
         try:
             text, encode = read_document(file)
         except InputError as error:
-            report.unchecked.append(Unchecked(path, "; ".join(filter(None, (error.message, error.advice)))))
+            report.unchecked.append(Unchecked(path, reason_of(error)))
             continue
         if len(files) == 1 and not text.strip():
             report.unchecked.append(Unchecked(path, "is empty"))
@@ -127,7 +127,7 @@ def _check(
             documents=1, **({"results_tables": len(document.results)} if document.results else {})
         )
         names = Names(backings, [*own, *document.systems], _title_name(document, backings))
-        judged = list(judge(document.passages, names, coverage, marks=marks))
+        judged = list(judge(document, names, coverage, marks=marks))
         report.claims += [_claim(path, document, reading, fault) for reading, fault in judged]
         found = [_finding(path, document, fault) for _, fault in judged if fault]
         found += [stale for mark in document.results if (stale := _stale(path, document, mark, backings))]

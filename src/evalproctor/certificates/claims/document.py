@@ -9,17 +9,26 @@ from markdown_it import MarkdownIt
 from markdown_it.token import Token
 
 from evalproctor.certificates.claims.front_matter import read_front_matter
+from evalproctor.certificates.claims.html_tables import has_number, html_parts, html_rows
 from evalproctor.certificates.claims.markup import DIRECTIVE, NOT_A_CLAIM, plain, without_code
-from evalproctor.certificates.claims.passages import MARK, Document, Kind, Passage, ResultsMark, Table, Traced
+from evalproctor.certificates.claims.passages import (
+    MARK,
+    MOST_PASSAGES,
+    NOTHING,
+    Document,
+    Kind,
+    Passage,
+    ResultsMark,
+    Table,
+    TooLargeError,
+    Traced,
+)
 
 _LINE = re.compile(r"[^\r\n]*(?:\r\n|\r|\n)|[^\r\n]+")
 _PIPE = re.compile(r"(?<!\\)\|")
 _QUOTE_PREFIX = re.compile(r"^[\s>]+")
-_HTML_PART = re.compile(r"<(table|h[1-6])\b.*?</\1>", re.DOTALL | re.IGNORECASE)
-_HTML_ROW = re.compile(r"<tr\b[^<>]*>", re.IGNORECASE)
-_HTML_CELL = re.compile(r"<t[dh]\b([^<>]*)>(.*?)(?=</?t[dhr]\b|</table|\Z)", re.DOTALL | re.IGNORECASE)
-_COMMENT = re.compile(r"<!--.*?-->", re.DOTALL)
-_NOTHING = Traced("", ())
+# A level of a list counts twice. The parser drops all that follows a deeper one.
+_DEEPEST = 100
 
 
 def parse(text: str) -> Document:
@@ -27,10 +36,15 @@ def parse(text: str) -> Document:
     document = Document(lines, [0, *accumulate(map(len, lines))])
     skipped = read_front_matter(document)
     environment: dict[str, Any] = {}
-    parser = MarkdownIt("commonmark").enable("table").disable("inline")
+    parser = MarkdownIt("commonmark", {"maxNesting": _DEEPEST}).enable("table").disable("inline")
     tokens = parser.parse("\n" * skipped + "".join(lines[skipped:]), environment)
     references = {label: entry["href"] for label, entry in environment.get("references", {}).items()}
-    _Walk(document, references).through(tokens)
+    if deep := next((token.map for token in tokens if token.level >= _DEEPEST - 1 and token.map), None):
+        document.gaps.append(f"line {deep[0] + 1} is nested too deeply, so text from there on may be unread")
+    try:
+        _Walk(document, references).through(tokens)
+    except TooLargeError:
+        document.gaps.append(f"has over {MOST_PASSAGES:,} paragraphs and cells, and the rest was not read")
     return document
 
 
@@ -81,6 +95,8 @@ class _Walk:
         return lines
 
     def _add(self, kind: Kind, source: Traced, **place: Any) -> str:
+        if kind != "cell" and len(self._document.passages) >= MOST_PASSAGES:
+            raise TooLargeError
         body, badges = plain(source, self._references)
         passage = Passage(
             kind,
@@ -143,8 +159,10 @@ class _Walk:
         return " ".join(plain(source, self._references)[0].text.split())
 
     def _row(self, table: Table, cells: list[Traced], lead_in: str) -> None:
-        cells = (cells + [_NOTHING] * len(table.header))[: len(table.header)]
+        cells = (cells + [NOTHING] * len(table.header))[: len(table.header)]
         place = {"table": table, "row": len(table.rows), "lead_in": lead_in}
+        if len(self._document.passages) + len(cells) > MOST_PASSAGES:  # A row is read whole or not at all.
+            raise TooLargeError
         texts = [self._add("cell", cell, column=column, **place) for column, cell in enumerate(cells)]
         if table.rows and not texts[0]:  # A blank first cell repeats the one above.
             texts[0] = table.rows[-1][0]
@@ -152,14 +170,13 @@ class _Walk:
 
     def _html(self, token: Token) -> None:
         source, done = Traced.join(self._source(token)), 0
-        visible = _COMMENT.sub(lambda found: " " * len(found[0]), source.text)
-        for found in _HTML_PART.finditer(visible):
-            self._add("prose", source.cut(done, found.start()))
-            part, done = source.cut(*found.span()), found.end()
-            if found[1].lower() != "table":
-                self._heading(int(found[1][1]), part)
-            elif len(rows := _html_rows(part)) > 1:
-                count = next((at for at, row in enumerate(rows) if at and _has_number(row)), 1)
+        for tag, start, end in html_parts(source.text):
+            self._add("prose", source.cut(done, start))
+            part, done = source.cut(start, end), end
+            if tag != "table":
+                self._heading(int(tag[1]), part)
+            elif len(rows := html_rows(part)) > 1:
+                count = next((at for at, row in enumerate(rows) if at and has_number(row)), 1)
                 self._grid(rows[:count], rows[count:])
             else:
                 self._add("prose", part)
@@ -170,26 +187,3 @@ def _cells(line: Traced) -> list[Traced]:
     cells = list(line.sub(_QUOTE_PREFIX, "").split(_PIPE))
     cells = cells[1:] if not cells[0].text.strip() else cells
     return cells[:-1] if cells and not cells[-1].text.strip() else cells
-
-
-def _has_number(row: list[Traced]) -> bool:
-    return any(re.search(r"(?:^|>)\s*\d[\d.]*\s*(?:[%/<(±]|$)", cell.text) for cell in row)
-
-
-def _html_rows(table: Traced) -> list[list[Traced]]:
-    """A cell that spans several rows or columns is repeated in each."""
-    rows: list[dict[int, Traced]] = [{} for _ in _HTML_ROW.finditer(table.text)]
-    for number, row in enumerate(list(table.split(_HTML_ROW))[1:]):
-        column = 0
-        for found in _HTML_CELL.finditer(row.text):
-            while column in rows[number]:
-                column += 1
-            cell = row.cut(*found.span(2))
-            for below in rows[number : number + _span(found[1], "rowspan")]:
-                below.update(dict.fromkeys(range(column, column + _span(found[1], "colspan")), cell))
-    return [[row.get(at, _NOTHING) for at in range(max(row) + 1)] for row in rows if row]
-
-
-def _span(attributes: str, name: str) -> int:
-    found = re.search(rf"{name}\W+([1-9]\d?)", attributes, re.IGNORECASE)
-    return int(found[1]) if found else 1

@@ -13,7 +13,7 @@ _NUMBER = re.compile(
     r"(?<![\w.@#])(?<![A-Za-z\d]-)(?<!\d,)(?:"
     rf"(?<!/)(?P<passed>{_COUNT})(?: ?/ ?|\s(?:out\s)?of\s(?:the\s)?)(?P<n>{_COUNT})(?![\w/%]|[.,]\d)"
     r"|(?P<percent>\d{1,3}(?:[.,]\d{1,12})?)(?:\s?(?:±|\+/-)\s?[\d.]+)?\s?(?:%|per\s?cent\b)"
-    r"|(?P<bare>\d{1,3}(?:\.\d{1,17})?|\.\d{1,17})(?![\w%]|[.,]\d|-\w))",
+    r"|(?P<bare>\d\d,\d\d?|0,\d{2,17}|\d{1,3}(?:\.\d{1,17})?|\.\d{1,17})(?![\w%]|[.,]\d|-\w))",
     re.ASCII,
 )
 _BETWEEN_TWINS = re.compile(r"\s*(?:[a-z]+\s*){0,2}[(=]\s*|, or ", re.ASCII)

@@ -8,7 +8,7 @@ from evalproctor.core.errors import InputError
 from evalproctor.core.globs import is_glob, matches
 from evalproctor.core.paths import relative
 from evalproctor.core.policy import Policy
-from evalproctor.core.text import decode, unicode_encoding
+from evalproctor.core.text import decode, read_small, unicode_encoding
 
 _SUFFIXES = (".md", ".markdown", ".mdx")
 _LARGEST = 8 * 2**20
@@ -39,14 +39,7 @@ def _is_foreign(folder: Path) -> bool:
 
 def read_document(file: Path) -> tuple[str, Callable[[str], bytes]]:
     """Its text, and the function that encodes a text as the file was encoded."""
-    try:
-        if not file.is_file():
-            raise InputError("is not a regular file")
-        if file.stat().st_size > _LARGEST:
-            raise InputError(f"is larger than {_LARGEST >> 20} MB")
-        data = file.read_bytes()
-    except OSError as error:
-        raise InputError(f"cannot be read: {error.strerror}") from None
+    data = read_small(file, _LARGEST)
     text = decode(data)
     encoding, mark = unicode_encoding(data), ""
     if encoding in ("utf-8-sig", "utf-16", "utf-32"):

@@ -8,14 +8,15 @@ from urllib.parse import unquote
 
 from evalproctor.certificates.claims.passages import MARK, Traced
 
-DIRECTIVE = re.compile(r"<!--\s*evalproctor\s*:\s*([\w-]*)(.*?)-->", re.DOTALL)
+DIRECTIVE = re.compile(r"<!--\s*evalproctor\s*:\s*([\w-]*+)((?:(?!<!--).)*?)-->", re.DOTALL)
 NOT_A_CLAIM = "not-a-claim"
 _CODE = re.compile(r"(?<!`)(`+)(?!`)(.{1,500}?)(?<!`)\1(?!`)", re.DOTALL)
 _COMMENT = re.compile(r"<!--.*?(?:-->|\Z)", re.DOTALL)
 _HIDDEN = re.compile(r"<(pre|script|style)\b.*?(?:</\1>|\Z)", re.DOTALL | re.IGNORECASE)
 _TARGET = r"\((?:[^()]|\([^()]*\)){0,2000}\)"
 _IMAGE = re.compile(
-    rf"!\[(?P<alt>[^\]]{{0,500}})\](?:(?P<url>{_TARGET})|\[(?P<label>[^\]]*)\])?|<img\b[^<>]*>", re.IGNORECASE
+    rf"!\[(?P<alt>[^\]]{{0,500}})\](?:(?P<url>{_TARGET})|\[(?P<label>[^\[\]]*)\])?|<img\b[^<>]*>",
+    re.IGNORECASE,
 )
 _ATTRIBUTE = re.compile(r"""\b(src|alt)\s*=\s*(?:"([^"]*)"|'([^']*)'|([^\s>]+))""", re.IGNORECASE)
 _MARK_NEXT = re.compile(rf"(?:\]{_TARGET}|</a>)?[ \t]*{MARK}")
@@ -28,12 +29,13 @@ _PLUS = re.compile(r"\+")
 _BREAK = re.compile(r"<(?:br|/?(?:p|div|li|tr|summary|h[1-6]))\b[^<>]*>", re.IGNORECASE)
 _CELL_END = re.compile(r"</t[dh]>", re.IGNORECASE)
 _SYNTAX = re.compile(
-    rf"\[\^[^\]]*\]|\]{_TARGET}|</?[A-Za-z][^<>]*>|https?://[!-~]+|[*`$]|~~|\\(?=[!-/:-@\[-`])"
+    rf"\[\^[^\[\]]*\]|\]{_TARGET}|</?[A-Za-z][^<>]*>|https?://[!-~]+|[*`$]|~~|\\(?=[!-/:-@\[-`])"
     r"|(?<![^\W_])_+|_+(?![^\W_])"
 )
 _LINK_OPENING = re.compile(r"\[(?=[^\[\]]{0,500}\]\()")
 _ENTITY = re.compile(r"&#?\w{1,10};")
 _WIDE = re.compile(r"[\uff01-\uff5e\u00a0\u2009\u202f\u3000]")
+_INVISIBLE = re.compile(r"[\u00ad\u200b-\u200f\u2060\ufeff]")
 _HYPHEN = re.compile(r"[\u2010\u2011]")
 
 
@@ -68,7 +70,7 @@ def _mark_or_nothing(comment: re.Match[str]) -> str:
 
 def _normal(text: Traced) -> Traced:
     text = text.sub(_ENTITY, lambda found: html.unescape(found[0])).sub(_HYPHEN, "-")
-    return text.sub(_WIDE, lambda found: _narrow(found[0]))
+    return text.sub(_INVISIBLE, "").sub(_WIDE, lambda found: _narrow(found[0]))
 
 
 def _narrow(character: str) -> str:

@@ -7,7 +7,12 @@ from typing import Literal
 
 MARK = "\ue000"
 """Stands in a passage's text for a `not-a-claim` comment."""
+MOST_PASSAGES = 200_000
 Kind = Literal["title", "heading", "prose", "cell", "badge", "metadata"]
+
+
+class TooLargeError(Exception):
+    """The document has more paragraphs and cells than are read."""
 
 
 @dataclass(frozen=True)
@@ -43,6 +48,9 @@ class Traced:
     def split(self, pattern: re.Pattern[str]) -> Iterator["Traced"]:
         for start, end in pieces(self.text, pattern):
             yield self.cut(start, end)
+
+
+NOTHING = Traced("", ())
 
 
 def pieces(text: str, separator: re.Pattern[str]) -> Iterator[tuple[int, int]]:

@@ -2,18 +2,20 @@
 
 import re
 from collections import Counter, defaultdict
-from collections.abc import Hashable, Iterable, Iterator, Sequence
+from collections.abc import Hashable, Iterable, Iterator
+from itertools import islice
 from typing import NamedTuple
 
 from evalproctor.certificates.backing import Backing, Figure
 from evalproctor.certificates.claims import wording
 from evalproctor.certificates.claims.names import Names, rulers_of, says
 from evalproctor.certificates.claims.owners import Owners
-from evalproctor.certificates.claims.passages import Passage
+from evalproctor.certificates.claims.passages import Document
 from evalproctor.certificates.claims.reading import Reading, figures_meant, is_score, read
 from evalproctor.certificates.claims.setting import Setting, settings
 from evalproctor.core.findings import Severity
 
+_MOST_FIGURES = 20_000
 _SHOP_WINDOWS = {"title": "a title", "badge": "a badge", "metadata": "a model card's results"}
 _MOST_LISTED = 4
 _HELD_OUT = re.compile(r"\b(?:held[- ]?out|on (?:the|a|our) hold-?out)\b", re.IGNORECASE)
@@ -31,10 +33,13 @@ class Fault(NamedTuple):
 
 
 def judge(
-    passages: Sequence[Passage], names: Names, coverage: Counter[str], *, marks: bool
+    document: Document, names: Names, coverage: Counter[str], *, marks: bool
 ) -> Iterator[tuple[Reading, Fault | None]]:
-    """Each claim, with what is wrong with it."""
-    readings = [read(setting, names) for passage in passages for setting in settings(passage)]
+    """Each claim, with what is wrong with it. Adds to the document's gaps."""
+    found = (setting for passage in document.passages for setting in settings(passage))
+    readings = [read(setting, names) for setting in islice(found, _MOST_FIGURES)]
+    if next(found, None):
+        document.gaps.append(f"has over {_MOST_FIGURES:,} figures, and the rest were not read")
     readings = [reading for reading in readings if is_score(reading, names)]
     owners = Owners(readings, names)
     backed: dict[Hashable, list[Reading]] = defaultdict(list)
