@@ -13,17 +13,22 @@ from evalproctor.core import policy_checks
 from evalproctor.core.errors import InputError, PolicyError
 from evalproctor.core.paths import relative, repository_top
 from evalproctor.core.policy import Policy, Settings
-from evalproctor.core.text import decode
+from evalproctor.core.text import decode, read_small
 
 POLICY_NAME = "evalproctor.toml"
 _PYPROJECT = "pyproject.toml"
 POLICY_NAMES = (POLICY_NAME, _PYPROJECT)
 _PYPROJECT_TABLE = ("tool", "evalproctor")
-_MENTION = re.compile(r"^[\s\[\"']*(?:tool[\s\"'.]+)?evalproctor\b[\s\"']*[].]", re.MULTILINE)
+_LARGEST = 2**20
+_MENTION = re.compile(r"^[ \t\[\"']*(?:tool[\s\"'.]+)?evalproctor\b[\s\"']*[].]", re.MULTILINE)
+# `tomllib` takes quadratic time over a dotted key.
+_LONG_KEY = re.compile(r"""(?:\.[ \t]*+(?:[\w-]++|"(?:[^"\\\n]|\\.)*+"|'[^'\n]*+')[ \t]*+){100}""")
 _TYPING_SLIPS = {
-    "\u00a0\u3000": "replace the special space on this line with a plain one",
-    "“”‘’": "replace the curly quotes with straight ones",
-    "\\": "write paths with `/`, or put text with backslashes in single quotes",
+    "[\u00a0\u3000]": "replace the special space on this line with a plain one",
+    "[“”‘’]": "replace the curly quotes with straight ones",
+    r"\\": "write paths with `/`, or put text with backslashes in single quotes",
+    r"=\s*(?!true|false)(?i:true|false|yes|no|on|off)\b": "write `true` or `false`, in lower case",
+    r"=\s*\d+,\d": "write numbers with a decimal point and no commas",
 }
 
 
@@ -42,6 +47,8 @@ def load_policy(
         raise PolicyError("has no `[tool.evalproctor]` table", path=relative(file))
     for folder in _folders_to_search(start):
         for name in POLICY_NAMES:
+            if os.path.exists(folder / name) and not os.path.isfile(folder / name):  # It might never end.
+                raise PolicyError("cannot read the policy: not a regular file", path=relative(folder / name))
             if os.path.lexists(folder / name) and (policy := _read(folder / name, need_datasets)):
                 return policy
     return Policy(root=Path.cwd() if start.is_relative_to(Path.cwd()) else start)
@@ -67,7 +74,7 @@ def read_settings(file: Path) -> Policy | None:
     text = _text_of(file)
     document: Any
     try:
-        document = tomllib.loads(text)
+        document = parse_toml(text)
     except (ValueError, RecursionError) as error:
         if file.name == _PYPROJECT and not _MENTION.search(text):
             return None
@@ -85,21 +92,28 @@ def read_settings(file: Path) -> Policy | None:
     return msgspec.structs.replace(policy, settings=settings)
 
 
+def parse_toml(text: str) -> dict[str, Any]:
+    """Raises `ValueError` or `RecursionError`."""
+    if key := _LONG_KEY.search(text):
+        line = text.count("\n", 0, key.start()) + 1
+        raise ValueError(f"a key has more than 100 parts (at line {line})")
+    return tomllib.loads(text)
+
+
 def _syntax_error(file: Path, text: str, message: str) -> PolicyError:
     place = re.search(r"at line (\d+)", message)
     number = int(place[1]) if place else text.rstrip().count("\n") + 1
     line = text.split("\n")[number - 1]
-    advice = next((advice for marks, advice in _TYPING_SLIPS.items() if set(marks) & set(line)), None)
+    advice = next((advice for slip, advice in _TYPING_SLIPS.items() if re.search(slip, line)), None)
     return PolicyError(f"not valid TOML: {message}", advice=advice, path=f"{relative(file)}:{number}")
 
 
 def _text_of(file: Path) -> str:
+    data = None
     try:
-        text = decode(file.read_bytes())
-    except OSError as error:
-        raise PolicyError(f"cannot read the policy: {error.strerror}", path=relative(file)) from error
+        text = decode(data := read_small(file, _LARGEST))
     except InputError as error:
-        if file.name == _PYPROJECT and b"evalproctor" not in file.read_bytes():
+        if file.name == _PYPROJECT and data is not None and b"evalproctor" not in data:
             return ""
         raise PolicyError(error.message, advice=error.advice, path=relative(file)) from error
     return text.replace("\r\n", "\n").replace("\r", "\n")

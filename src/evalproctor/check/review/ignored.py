@@ -1,7 +1,6 @@
 """Lists the submitter's settings, which a review does not obey. They are read only to be named."""
 
 import re
-import tomllib
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
@@ -9,9 +8,11 @@ from typing import Any
 
 from evalproctor.audit.baseline import BASELINE_NAME
 from evalproctor.check.review.sheet import named
+from evalproctor.core.errors import InputError
 from evalproctor.core.paths import relative
-from evalproctor.core.policy_file import POLICY_NAME
+from evalproctor.core.policy_file import POLICY_NAME, parse_toml
 from evalproctor.core.review import Statement
+from evalproctor.core.text import decode
 
 _IGNORE_FILES = (".gitignore", ".ignore")
 _MARK = re.compile(rb"evalproctor[ \t]*:[ \t]*(?:ignore|not-a-claim)\b")
@@ -48,8 +49,8 @@ def ignored_settings(files: Sequence[Path], inspected: Sequence[Path]) -> Iterat
 
 def _policy(file: Path) -> Iterator[Statement]:
     document: dict[str, Any] = {}
-    with suppress(ValueError, RecursionError):
-        document = tomllib.loads(_bytes(file).decode("utf-8-sig"))
+    with suppress(InputError, ValueError, RecursionError):
+        document = parse_toml(decode(_bytes(file)))
     settings = _at(document, ("tool", "evalproctor"))
     if settings is None and file.name != POLICY_NAME:
         return
