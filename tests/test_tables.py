@@ -129,6 +129,7 @@ def test_one_line_of_json_lines_is_one_row(read):
         (LINES + "[1]\n", "line 4 is not a JSON object"),
         ('[{"a": 1},\n{"a": 2},\n]', "line [23], column"),
         ('[{"a": 1}]\n[{"a": 2}]', "line 2, column 1"),
+        ('{"rows": [{"a": ' + "9" * 5000 + "}]}", "too many digits"),
         ("[1, 2]", "item 1 is not a JSON object"),
         ('{"train": [{"a": 1}], "test": [{"a": 2}]}', "several arrays"),
         ('{"a": 1}\n{"a": ' + "[" * 100_000 + "\n", "nested too deeply"),

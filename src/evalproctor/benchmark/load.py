@@ -54,7 +54,7 @@ def _why_missing(spec: BenchmarkPolicy) -> str:
         return f"the dataset has not been fetched; {_FETCH}"
     if spec.dataset:
         return f"the dataset {spec.dataset} does not exist; commit a copy made by `evalproctor dataset slim`"
-    return "no dataset was given; pass --dataset FILE, or set `dataset` in the policy"
+    return "no dataset was given; set the benchmark's `dataset` in the policy, or give `audit` --dataset FILE"
 
 
 def _read(

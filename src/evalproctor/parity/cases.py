@@ -8,11 +8,13 @@ from typing import Any
 import msgspec
 from msgspec import Struct, field
 
+from evalproctor.benchmark.answers import as_text
 from evalproctor.core.digests import array_sha256
 from evalproctor.core.errors import InputError
 from evalproctor.core.paths import PathName, relative
 from evalproctor.core.spelling import suggest
 from evalproctor.core.tables import read_rows
+from evalproctor.core.tables.json_text import parse_json
 
 _STEP_KEYS = ("args", "stdin", "files", "env")
 _CASE_KEYS = ("name", "steps", *_STEP_KEYS, "group", "stratum", "labels", "note")
@@ -98,7 +100,7 @@ def read_cases(path: PathName) -> list[ParityCase]:
     cases, places, shown = [], dict[str, str](), relative(Path(path))
     for row in read_rows(Path(path)):
         try:
-            case = parse_case({"name": row.key} | row.fields if row.key else row.fields)
+            case = parse_case(row.fields, row.key)
         except ValueError as error:
             raise InputError(f"{row.position}: {error}", path=shown) from None
         if case.name in places:
@@ -111,17 +113,20 @@ def read_cases(path: PathName) -> list[ParityCase]:
     return cases
 
 
-def parse_case(fields: Mapping[str, Any]) -> ParityCase:
+def parse_case(fields: Mapping[str, Any], name: str | None = None) -> ParityCase:
     """From the form that users write. Raises `ValueError` with words for them."""
-    given = _known(fields, _CASE_KEYS)
+    given = ({"name": name} if name else {}) | _known(fields, _CASE_KEYS)
     for key in _NESTED_KEYS:
         if isinstance(cell := given.get(key), str) and cell.startswith(("[", "{")):  # as in CSV
-            given[key] = msgspec.json.decode(cell)
+            try:
+                given[key] = parse_json(cell.encode())
+            except InputError as error:
+                raise ValueError(f"in the cell `{key}`, {error}") from None
     if "name" not in given:
         raise ValueError("the case has no `name`")
     for key in ("name", "group", "stratum"):
-        if type(given.get(key)) is int:
-            given[key] = str(given[key])
+        if type(given.get(key)) in (int, float, str):
+            given[key] = as_text(given[key]).strip()
     given.pop("note", None)
     shared = {key: given.pop(key) for key in _STEP_KEYS if key in given}
     try:
@@ -155,7 +160,11 @@ class _Steps(Struct):
 
 def _known(fields: Mapping[str, Any], keys: tuple[str, ...]) -> dict[str, Any]:
     """Without empty cells. A misspelt key would silently make another case of it."""
-    for key in fields:
-        if key not in keys:
-            raise ValueError(f"unknown key `{key}`; {suggest(key, keys)}")
-    return {key: value for key, value in fields.items() if value is not None and value != ""}
+    given: dict[str, Any] = {}
+    for written, value in fields.items():
+        if (key := written.strip().lower()) not in keys:
+            raise ValueError(f"unknown key `{written}`; {suggest(written, keys)}")
+        if key in given:
+            raise ValueError(f"`{key}` stands twice")
+        given[key] = value
+    return {key: value for key, value in given.items() if value is not None and value != ""}

@@ -9,6 +9,8 @@ from datetime import UTC, datetime
 from functools import lru_cache
 from typing import Any
 
+from evalproctor.benchmark.answers import as_text
+
 _PASSES = "true t yes y pass passed correct right success succeeded resolved solved accepted ok ✓ ✔ ✅"
 _FAILS = "false f no n fail failed failure incorrect wrong unresolved unsolved rejected ✗ ✘ ❌"
 # Spreadsheets write booleans in their user's language.
@@ -65,6 +67,11 @@ def text(value: Any) -> str | None:
     if isinstance(value, dict | list | bool):
         return json.dumps(value, ensure_ascii=False, sort_keys=True, default=str)
     return str(value)
+
+
+def case_id(value: Any) -> str | None:
+    """Spelt as a dataset's ids are: text as it is written, and the numbers 7 and 7.0 as `7`."""
+    return (as_text(value) if isinstance(value, float) else text(value) or "").strip() or None
 
 
 def seconds(value: Any) -> float | None:

@@ -1,24 +1,19 @@
 """One look at a results file or folder, shared by every reader that is asked to recognise it."""
 
-import gzip
-import json
-import zlib
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 from functools import cached_property
 from itertools import islice
 from pathlib import Path
 from typing import Any
 
-import msgspec
-
 from evalproctor.core.errors import InputError
 from evalproctor.core.findings import Finding
 from evalproctor.core.paths import relative
-from evalproctor.core.tables import Row, read_rows
-from evalproctor.core.tables.json_lines import is_json_lines
-from evalproctor.core.tables.streams import open_utf8
-from evalproctor.core.text import decode
+from evalproctor.core.tables import Row, limits, read_rows
+from evalproctor.core.tables.json_document import load_document
+from evalproctor.core.tables.json_lines import batches, is_json_lines
+from evalproctor.core.tables.streams import faults_of, open_utf8
 
 _HEAD_BYTES = 1 << 16
 _SAMPLE_ROWS = 200
@@ -37,19 +32,16 @@ class Source:
 
     @cached_property
     def head(self) -> bytes:
-        """The first bytes after any white space: unzipped if gzip, and as UTF-8. Empty for a folder."""
+        """The first bytes after any white space: unpacked, and as UTF-8. Empty for a folder."""
         if self.is_folder:
             return b""
-        with self._faults():
-            if self.path.exists() and not self.path.is_file():
-                raise InputError("is not a regular file")
-            with open_utf8(self.path) as stream:
-                return stream.read(_HEAD_BYTES).lstrip()
+        with faults_of(self.name), open_utf8(self.path) as stream:
+            return stream.read(_HEAD_BYTES).lstrip()
 
     @cached_property
     def is_json_lines(self) -> bool:
         """Whether it holds an object a line, on two lines or more."""
-        with self._faults():
+        with faults_of(self.name):
             return self.head.startswith(b"{") and is_json_lines(self.path)
 
     @cached_property
@@ -57,13 +49,8 @@ class Source:
         """The whole file, if it is one JSON object or array; otherwise None."""
         if not self.head.startswith((b"{", b"[")) or self.is_json_lines:
             return None
-        with self._faults():
-            with open_utf8(self.path) as stream:
-                data = stream.read()
-            try:
-                return msgspec.json.decode(data)
-            except (msgspec.DecodeError, UnicodeDecodeError):
-                return _decode_leniently(data)
+        with faults_of(self.name):
+            return load_document(self.path, limits.LARGEST_DOCUMENT, "is one JSON document")
 
     @property
     def members(self) -> dict[str, Any]:
@@ -94,9 +81,11 @@ class Source:
             yield from read_rows(self.path)
         except InputError as error:
             error.path = self.name
-            if not self.is_json_lines or (line := self._cut_line()) is None:
+            if isinstance(error, limits.LimitError) or not self.is_json_lines:
                 raise
-            if not error.message.startswith(f"line {line} "):
+            if (line := self._cut_line()) is None:
+                raise
+            if not error.message.startswith(f"line {line} is not valid "):
                 raise
             message = "the last line is cut short, so the run did not finish writing"
             cut = Finding(rule="cut-run", severity="error", message=message, path=self.name, line=line)
@@ -105,7 +94,7 @@ class Source:
 
     def files(self, pattern: str) -> list[Path]:
         """The files in the folder that match a glob pattern, by name. None for a file."""
-        with self._faults():
+        with faults_of(self.name):
             return (
                 sorted(file for file in self.path.glob(pattern) if file.is_file()) if self.is_folder else []
             )
@@ -113,38 +102,9 @@ class Source:
     def _cut_line(self) -> int | None:
         """The number of the last line, if it opens an object and does not close it."""
         number, last = 0, b""
-        with open_utf8(self.path) as stream:
-            for index, line in enumerate(stream, 1):
-                if line.strip():
-                    number, last = index, line
+        with faults_of(self.name):
+            for start, data in batches(self.path):
+                above = data.rstrip().rfind(b"\n") + 1
+                number, last = start + data.count(b"\n", 0, above), data[above:]
         is_open = not last.endswith(b"\n") or not last.rstrip().endswith(b"}")
         return number if last.lstrip().startswith(b"{") and is_open else None
-
-    @contextmanager
-    def _faults(self) -> Iterator[None]:
-        try:
-            yield
-        except InputError as error:
-            error.path = error.path or self.name
-            raise
-        except (gzip.BadGzipFile, zlib.error, EOFError):
-            raise InputError("is a gzip file that is damaged or cut short", path=self.name) from None
-        except OSError as error:
-            raise InputError(f"cannot be read: {error.strerror or error}", path=self.name) from None
-        except RecursionError:
-            raise InputError("is nested too deeply", path=self.name) from None
-
-
-def _decode_leniently(data: bytes) -> Any:
-    """Accepts what Python writes beyond the standard, such as `NaN`, and says where a fault is."""
-    text = decode(data)
-    try:
-        return json.loads(text)
-    except json.JSONDecodeError as error:
-        is_cut = error.pos >= len(text.rstrip()) or error.msg.startswith("Unterminated")
-        raise InputError(
-            f"line {error.lineno}, column {error.colno} is not valid JSON ({error.msg.removesuffix(' at')})",
-            advice="the file may have been cut short" if is_cut else None,
-        ) from None
-    except ValueError as error:
-        raise InputError(f"is not valid JSON ({error})") from None

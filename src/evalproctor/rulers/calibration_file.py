@@ -38,7 +38,7 @@ def _verdicts(rows: Sequence[Row]) -> dict[str, bool]:
         if value not in (0, 1):
             message = f"{row.position}: `{verdict_column}` is {cell!r:.60}, neither a pass nor a fail"
             raise InputError(message, advice="write true or false, or leave it blank")
-        case = _id(row.fields.get(id_column) if id_column else row.key)
+        case = cells.case_id(row.fields.get(id_column) if id_column else row.key)
         if not case:
             raise InputError(f"{row.position} has no id", advice=_ADVICE)
         first = first_rows.setdefault(case, row)
@@ -75,10 +75,3 @@ def _first(columns: Sequence[str], wanted: Sequence[str]) -> str | None:
 
 def _is_blank(cell: Any) -> bool:
     return cell is None or (isinstance(cell, float) and math.isnan(cell)) or not str(cell).strip()
-
-
-def _id(cell: Any) -> str:
-    """Data frames write whole numbers as `7.0` once a column has a gap."""
-    if _is_blank(cell):
-        return ""
-    return str(int(cell) if isinstance(cell, float) and cell.is_integer() else cell).strip()

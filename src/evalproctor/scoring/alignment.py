@@ -7,6 +7,7 @@ from msgspec.structs import replace
 from evalproctor.benchmark.model import Case, Dataset
 from evalproctor.core.errors import InputError
 from evalproctor.results.model import Attempt, Series
+from evalproctor.scoring.ids import respelt, retyping_advice
 
 
 def aligned(series: Series, dataset: Dataset) -> Series:
@@ -26,7 +27,8 @@ def aligned(series: Series, dataset: Dataset) -> Series:
         raise InputError(
             f"shares no case with the dataset: it has `{rows[0].id[:60]}`, "
             f"the dataset `{dataset.cases[0].key[:60]}`",
-            advice="name the ids with --id-field, choose a --task, or pass --expect-n instead",
+            advice=retyping_advice((row.id for row in rows), by_key)
+            or "name the ids with --id-field, choose a --task, or pass --expect-n instead",
             path=series.path,
         )
     # A harness that ran on more cases than this file holds shows the file to be a cut of the benchmark.
@@ -40,16 +42,19 @@ def _keys(series: Series, dataset: Dataset) -> dict[str, str]:
     """The dataset's key for each of the rows' ids that is not one already."""
     has_own_ids = dataset.cases[0].id is not None
     known = {case.key for case in dataset.cases}
-    if has_own_ids and not series.ids_are_positions and any(row.id in known for row in series.rows):
-        return {}
+    ids = {row.id for row in series.rows}
+    spelt = {} if series.ids_are_positions else respelt(ids, known)
+    if has_own_ids and not series.ids_are_positions and (spelt or not ids.isdisjoint(known)):
+        return spelt
     if by_question := _by_question(series, dataset):
         return by_question
     if series.ids_are_positions:
         return {str(index): case.key for index, case in enumerate(dataset.cases)}
-    ids = {row.id for row in series.rows}
-    if not has_own_ids and "0" not in ids and str(len(known)) in ids:  # Counted from 1.
-        return {str(index): case.key for index, case in enumerate(dataset.cases, 1)}
-    return {}
+    from_one = {str(index): case.key for index, case in enumerate(dataset.cases, 1)}
+    numbers = {key.removesuffix(".0") for key in ids}
+    if not has_own_ids and "0" not in numbers and str(len(known)) in numbers:
+        return from_one | {key: from_one[number] for key, number in respelt(ids, from_one).items()}
+    return spelt
 
 
 def _by_question(series: Series, dataset: Dataset) -> dict[str, str]:

@@ -8,6 +8,7 @@ from typing import Literal, NamedTuple
 from evalproctor.core.findings import Unchecked
 from evalproctor.results.model import Attempt, Run
 from evalproctor.results.secrets import scrub
+from evalproctor.scoring.ids import retyping_advice
 from evalproctor.scoring.tally import Tally
 
 # Names for "the grade", which say nothing of how it was given.
@@ -73,7 +74,8 @@ def _other_cases(a: Entrant, b: Entrant) -> str | None:
     list_all = not a.series.omits_failures and not b.series.omits_failures
     if first != second and (len(first | second) > n or (list_all and first.isdisjoint(second))):
         own = [(one.label, ids) for one, ids in ((a, first - second), (b, second - first)) if ids]
-        return "; ".join(f"only {label} has {_some(ids)}" for label, ids in own)
+        advice = retyping_advice(sorted(first - second), sorted(second - first))
+        return "; ".join(filter(None, [*(f"only {label} has {_some(ids)}" for label, ids in own), advice]))
     if changed := _changed_cases(a, b):
         return f"{a.label} and {b.label} have different questions or golds under the ids {_some(changed)}"
     are_numbered = a.series.ids_are_positions or b.series.ids_are_positions

@@ -15,6 +15,7 @@ from evalproctor.scoring.comparability import Entrant, unknown_rulers
 from evalproctor.scoring.compared_settings import differing_settings
 from evalproctor.scoring.comparison import compare
 from evalproctor.scoring.grading import Grader, report_of
+from evalproctor.scoring.ids import respelt
 from evalproctor.scoring.loading import (
     ScoredRun,
     load_dataset,
@@ -25,7 +26,7 @@ from evalproctor.scoring.loading import (
 )
 from evalproctor.scoring.regrading import Sheet
 from evalproctor.scoring.splits import with_splits
-from evalproctor.scoring.tally import Tally
+from evalproctor.scoring.tally import Tally, tally
 
 
 def run_compare(
@@ -73,6 +74,7 @@ def run_compare(
             for path in paths
         ]
         runs, tallies, sheets = [scored.run for scored in loaded], _chosen(loaded), []
+        tallies = [_spelt_as(tallies[0], one, expect_n) for one in tallies]
         parts: list[Run | Tally] = [part for pair in zip(runs, tallies, strict=True) for part in pair]
         report = Report(
             findings=list(dict.fromkeys(finding for part in parts for finding in part.findings)),
@@ -117,7 +119,7 @@ def _other_golds(sheets: list[Sheet]) -> Iterator[Unchecked]:
 
 def _chosen(loaded: list[ScoredRun]) -> list[Tally]:
     """The one score that all the runs have, or else the main score of each."""
-    names = [[(one.score.task, one.score.metric) for one in scored.tallies] for scored in loaded]
+    names = [[(one.score.task, one.score.metric.casefold()) for one in scored.tallies] for scored in loaded]
     shared = set(names[0]).intersection(*names)
     matches = [
         [one for one, name in zip(scored.tallies, own, strict=True) if name in shared]
@@ -126,6 +128,16 @@ def _chosen(loaded: list[ScoredRun]) -> list[Tally]:
     if all(len(found) == 1 for found in matches):
         return [found[0] for found in matches]
     return [scored.only() for scored in loaded]
+
+
+def _spelt_as(first: Tally, other: Tally, expect_n: int | None) -> Tally:
+    if other is first or other.series.expected_ids:
+        return other
+    ids = respelt((one.id for one in other.outcomes), {one.id for one in first.outcomes})
+    if not ids:
+        return other
+    rows = [replace(row, id=ids.get(row.id, row.id)) for row in other.series.rows]
+    return tally(replace(other.series, rows=rows), expect_n)
 
 
 def _label(index: int) -> str:

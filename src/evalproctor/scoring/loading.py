@@ -159,8 +159,9 @@ def _narrowed(
 ) -> list[Series]:
     if wanted is None or not series:
         return series
-    if kept := [one for one in series if name_of(one) == wanted]:
-        return kept
+    for spell in (str, str.casefold):
+        if kept := [one for one in series if spell(name_of(one)) == spell(wanted)]:
+            return kept
     raise UsageError(
         f"there is no {kind} `{wanted}`", advice=suggest(wanted, dict.fromkeys(map(name_of, series)))
     )

@@ -7,6 +7,7 @@ from itertools import groupby
 from operator import attrgetter
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from evalproctor.core.digests import array_sha256
 from evalproctor.core.errors import InputError
@@ -15,6 +16,7 @@ from evalproctor.core.scores import Mean, Score, Slice
 from evalproctor.results.answers import answer_digest
 from evalproctor.results.model import Attempt, Series
 from evalproctor.scoring.cases import Cases, Outcome, gather
+from evalproctor.scoring.ids import retyping_advice
 from evalproctor.scoring.lanes import diagnostic_reasons
 from evalproctor.stats.intervals import macro_interval, mean_interval, standard_error, wilson
 
@@ -182,7 +184,9 @@ def _case_faults(series: Series, cases: Cases, score: Score, declared: int) -> I
         message = (
             f"{series.task} has rows, which were not counted, for cases that the benchmark lacks: {named}"
         )
-        yield _finding(series, "unknown-case", message, unknown[0].row)
+        absent = [key for key in series.expected_ids if key not in seen]
+        advice = retyping_advice((outcome.id for outcome in unknown), absent)
+        yield replace(_finding(series, "unknown-case", message, unknown[0].row), help=advice)
     if declared and score.n > declared:
         yield _finding(
             series, "unknown-case", f"{series.task} has {score.n} cases, but should have {declared}"

@@ -3,41 +3,43 @@
 import csv
 import io
 import re
-from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import suppress
+from functools import partial
 from itertools import islice
 from pathlib import Path
+from typing import IO
 
 from evalproctor.core.errors import InputError
+from evalproctor.core.tables import limits
+from evalproctor.core.tables.header import Record, column_names, find_header, usual_names
 from evalproctor.core.tables.row import Row
 from evalproctor.core.tables.streams import open_utf8
 from evalproctor.core.text import SAVE_AS_UTF8
 
 ColumnNamer = Callable[[Sequence[str]], Sequence[str] | None]
 """Given a table's first row, the columns' names if that row is data and not a header."""
-Record = tuple[int, list[str]]
 
 # Each delimiter, and whether cells are quoted.
 _DIALECTS = (("\t", True), ("\t", False), (",", True), (";", True), ("|", True))
 _SAMPLE_ROWS = 50
-_LONGEST_CELL = 1 << 28
+_MARKDOWN_RULE = re.compile(r"\s*(?::?-+:?\s*)?")
 _SEPARATOR_HINT = re.compile(r"sep=.?", re.IGNORECASE)
 
 
 def read_delimited(path: Path, name_columns: ColumnNamer | None) -> Iterator[Row]:
-    csv.field_size_limit(max(csv.field_size_limit(), _LONGEST_CELL))
+    csv.field_size_limit(max(csv.field_size_limit(), limits.LONGEST_CSV_ROW))
     delimiter, _ = max(_DIALECTS, key=lambda each: _fit(_sample(path, each[0], quoted=each[1])))
     quoted = delimiter != "\t" or _tabs_are_quoted(path)
     sample = _sample(path, delimiter, quoted=quoted)
-    header_line, header = _find_header(sample) if sample else (0, [])
+    header_line, header = find_header(sample) if sample else (0, [])
     if name_columns and (given := name_columns(header)):
         header_line, header = header_line - 1, list(given)
-    names = _column_names(header, header_line)
+    names = column_names((header_line, header), sample)
     unnamed = [index for index, name in enumerate(names) if not name and index]
+    folded = [cell.lower() for cell in header]
     for line, cells in _records(path, delimiter, quoted=quoted):
         # Files that were joined repeat their header.
-        if line <= header_line or cells == header:
+        if line <= header_line or ([cells[0].lower()] == folded[:1] and [*map(str.lower, cells)] == folded):
             continue
         if len(cells) != len(names):
             _check_width(line, cells, names)
@@ -59,19 +61,30 @@ def _records(path: Path, delimiter: str, *, quoted: bool) -> Iterator[Record]:
             skipinitialspace=delimiter != "\t",
             strict=True,
         )
-        line = 1
+        line = filled = 1
         try:
             for cells in reader:
+                if len(cells) > limits.MOST_COLUMNS:
+                    raise InputError(f"line {line} has more than {limits.MOST_COLUMNS:,} cells")
+                if delimiter == "|":  # Perhaps Markdown's, which pads its cells and rules off its header.
+                    cells = [] if all(map(_MARKDOWN_RULE.fullmatch, cells)) else [*map(str.rstrip, cells)]
                 if any(map(str.strip, cells)) and not (line == 1 and _SEPARATOR_HINT.fullmatch(cells[0])):
                     yield line, cells
+                    filled = reader.line_num
+                elif line - filled > limits.MOST_BLANK_ROWS:
+                    raise limits.LimitError(
+                        f"line {filled} has over {limits.MOST_BLANK_ROWS:,} blank rows below"
+                    )
                 line = reader.line_num + 1
         except csv.Error as error:
             advice = "close each quoted cell, and double the quotes inside it"
             raise InputError(f"line {line} is not valid CSV ({error})", advice=advice) from None
 
 
-def _lines(text: Iterator[str]) -> Iterator[str]:
-    for number, line in enumerate(text, 1):
+def _lines(text: IO[str]) -> Iterator[str]:
+    for number, line in enumerate(iter(partial(text.readline, limits.LONGEST_CSV_ROW + 1), ""), 1):
+        if len(line) > limits.LONGEST_CSV_ROW:
+            raise limits.too_long(f"line {number}", limits.LONGEST_CSV_ROW)
         if not line.isascii():
             try:
                 line.encode()
@@ -84,23 +97,29 @@ def _lines(text: Iterator[str]) -> Iterator[str]:
 def _sample(path: Path, delimiter: str, *, quoted: bool) -> list[Record]:
     sample: list[Record] = []
     # A fault is reported by the real pass, once the delimiter is known.
-    with suppress(InputError):
+    try:
         for record in islice(_records(path, delimiter, quoted=quoted), _SAMPLE_ROWS):
             sample.append(record)
+    except limits.LimitError:
+        raise
+    except InputError:
+        pass
     return sample
 
 
-def _fit(sample: list[Record]) -> tuple[bool, bool, int, int]:
+def _fit(sample: list[Record]) -> tuple[int, ...]:
     """How well a delimiter splits the sample: into rows of one width, with no tab left in the header."""
     if not sample:
-        return False, False, 0, 0
-    _, header = _find_header(sample)
+        return ()
+    line, header = find_header(sample)
     width = len(header)
-    if width == 1:
-        return False, False, 0, 0
+    # Bare digits under a name are one column with decimal commas.
+    if width == 1 or (line > sample[0][0] and all(map(str.isdecimal, header))):
+        return ()
     is_clean = not any("\t" in cell for cell in header)
     fitting = sum(len(cells) == width for _, cells in sample)
-    return fitting == len(sample) > 1, is_clean, fitting, width
+    known = usual_names(header)
+    return known > 1 and is_clean, fitting == len(sample) > 1, is_clean, fitting, known, width
 
 
 def _tabs_are_quoted(path: Path) -> bool:
@@ -111,6 +130,8 @@ def _tabs_are_quoted(path: Path) -> bool:
             for line, cells in _records(path, "\t", quoted=True)
             if any("\t" in cell and "\n" in cell for cell in cells)
         ]
+    except limits.LimitError:
+        raise
     except InputError:
         return False
     if spanning and len({len(cells) for _, cells in _records(path, "\t", quoted=False)}) == 1:
@@ -119,33 +140,11 @@ def _tabs_are_quoted(path: Path) -> bool:
     return True
 
 
-def _find_header(sample: list[Record]) -> Record:
-    """The first row that spans the table or is plainly names. Titles above it are neither."""
-    filled = [sum(bool(cell.strip()) for cell in cells) for _, cells in sample]
-    usual = Counter(filled).most_common(1)[0][0]
-    if usual == 1 and len(sample[-1][1]) > 1:
-        usual = max(filled)
-    for (line, cells), count in zip(sample, filled, strict=True):
-        # A data frame's index column has no name.
-        if count + (not cells[0].strip()) >= usual or (count > 1 and all(map(str.isidentifier, cells))):
-            return line, cells
-    return sample[0]
-
-
-def _column_names(header: list[str], line: int) -> list[str]:
-    names = [cell.strip() for cell in header]
-    for name, count in Counter(names).items():
-        if name and count > 1:
-            advice = "the table needs a header with one name a column"
-            raise InputError(f"line {line} names the column `{name[:60]}` twice", advice=advice)
-    return names
-
-
 def _check_width(line: int, cells: list[str], names: list[str]) -> None:
     if any(map(str.strip, cells[len(names) :])):
-        advice = "quote the cells that hold the delimiter"
+        advice = "quote the cells that hold the delimiter, or remove any title above the header"
     elif any(names[len(cells) :]):
-        advice = "fill the row, or remove it if it is not data"
+        advice = "fill the row, or remove it if it is not data; a last row may have been cut short"
     else:
         return
     raise InputError(f"line {line} has {len(cells)} cells, but the header has {len(names)}", advice=advice)

@@ -1,17 +1,18 @@
 """One JSON document: an array of rows, an object that holds the rows, or an object keyed by id."""
 
-import json
 from collections.abc import Iterable, Iterator
 from itertools import islice
 from pathlib import Path
-from typing import Any, Literal
+from typing import IO, Any, Literal
 
 import ijson
 
 from evalproctor.core.errors import InputError
+from evalproctor.core.tables import limits
+from evalproctor.core.tables.json_text import parse_json
+from evalproctor.core.tables.nesting import Nesting
 from evalproctor.core.tables.row import Row
-from evalproctor.core.tables.streams import open_utf8
-from evalproctor.core.text import decode
+from evalproctor.core.tables.streams import open_utf8, read_at_most
 
 Shape = Literal["array of objects", "object of objects", "object", "other"]
 Layout = Literal["array", "keyed", "one row"]
@@ -20,7 +21,7 @@ _USUAL_HOLDERS = frozenset(
     {"cases", "data", "dataset", "examples", "instances", "items", "problems", "questions"}
     | {"records", "results", "rows", "samples", "tasks"}
 )
-_LARGEST_WHOLE_DOCUMENT = 64 << 20
+_CHUNK = 1 << 16
 
 
 def read_json_document(path: Path, *, is_array: bool) -> Iterator[Row]:
@@ -34,25 +35,21 @@ def read_json_document(path: Path, *, is_array: bool) -> Iterator[Row]:
         yield from islice(_in_memory(path, f"after {done} rows: {_first_line(error)}"), done, None)
 
 
-def load_document(path: Path, *, failure: str | None = None) -> Any:
+def load_document(path: Path, limit: int, too_large: str) -> Any:
     """A document that is small enough to hold in memory."""
     with open_utf8(path) as stream:
-        data = stream.read(_LARGEST_WHOLE_DOCUMENT + 1)
-    if len(data) > _LARGEST_WHOLE_DOCUMENT:
-        problem = f"is not standard JSON {failure}" if failure else "is too large for one row"
-        raise InputError(problem, advice="mend it, or save it as JSON Lines")
-    try:
-        return json.loads(decode(data))
-    except json.JSONDecodeError as error:
-        place = f"line {error.lineno}, column {error.colno}"
-        raise InputError(f"{place} is not valid JSON ({error.msg.removesuffix(' at')})") from None
-    except ValueError as error:
-        raise InputError(f"is not valid JSON ({error})") from None
+        is_large = stream.seekable() and path.stat().st_size > limit
+        data = None if is_large else read_at_most(stream, limit)
+    if data is None:
+        problem = f"{too_large}, and is past the limit of {limit >> 20:,} MiB"
+        raise limits.LimitError(problem, advice="save it as JSON Lines")
+    return parse_json(data)
 
 
 def _streamed(path: Path, is_array: bool) -> Iterator[Row]:
     layout, holder = ("array", None) if is_array else _choose_layout(_survey(path), path)
-    with open_utf8(path) as stream:
+    with open_utf8(path) as file:
+        stream = _Bounded(file, row_depth=1 if holder is None else 2)
         if layout == "keyed":
             yield from _rows(ijson.kvitems(stream, holder or "", use_float=True))
         else:
@@ -60,8 +57,29 @@ def _streamed(path: Path, is_array: bool) -> Iterator[Row]:
             yield from _rows((None, item) for item in ijson.items(stream, prefix, use_float=True))
 
 
+class _Bounded:
+    """Hands ijson a stream, and stops at a row that is too long or too deep before it is built."""
+
+    def __init__(self, stream: IO[bytes], *, row_depth: int) -> None:
+        self._stream, self._row_depth = stream, row_depth
+        self._nesting = Nesting()
+        self._row_bytes = self._flat_bytes = 0
+
+    def read(self, size: int) -> bytes:
+        # The parser scans an unfinished string again with each chunk, so chunks grow with it.
+        grown = min(self._flat_bytes // 4, limits.LONGEST_ROW - self._row_bytes)
+        chunk = self._stream.read(size and max(_CHUNK, grown))
+        depths = self._nesting.feed(chunk)
+        self._flat_bytes = 0 if depths else self._flat_bytes + len(chunk)
+        ends_a_row = depths and min(depths) <= self._row_depth
+        self._row_bytes = 0 if ends_a_row else self._row_bytes + len(chunk)
+        if self._row_bytes > limits.LONGEST_ROW:
+            raise limits.too_long("a row", limits.LONGEST_ROW)
+        return chunk
+
+
 def _in_memory(path: Path, failure: str) -> Iterator[Row]:
-    document = load_document(path, failure=failure)
+    document = load_document(path, limits.LONGEST_ROW, f"is not standard JSON {failure}")
     if isinstance(document, list):
         return _rows((None, item) for item in document)
     layout, holder = _choose_layout([(key, _shape(value)) for key, value in document.items()], path)
@@ -84,7 +102,8 @@ def _survey(path: Path) -> list[tuple[str, Shape]]:
     openings: list[tuple[str, list[str]]] = []
     depth = 0
     with open_utf8(path) as stream:
-        for event, value in ijson.basic_parse(stream):
+        # Without `use_float`, an integer of thousands of digits crashes ijson's C code.
+        for event, value in ijson.basic_parse(_Bounded(stream, row_depth=2), use_float=True):
             if event == "map_key":
                 if depth == 1:
                     openings.append((value, []))

@@ -1,6 +1,5 @@
 """Asks a solver the held-out rows of a dataset, as `run` would, and grades them as the terms say."""
 
-import json
 import tempfile
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
@@ -13,6 +12,7 @@ from msgspec.structs import replace
 from evalproctor.core.errors import EvalproctorError, InputError, PolicyError
 from evalproctor.core.paths import relative
 from evalproctor.core.policy import Policy
+from evalproctor.core.tables import read_rows
 from evalproctor.gates.holdout.candidate import is_source
 from evalproctor.gates.holdout.job import Exam, Job, Marks, Ready
 from evalproctor.gates.holdout.terms import Terms, benchmark_spec, visible_path
@@ -93,9 +93,8 @@ def _benchmark(policy: Policy, visible: Path, terms: Terms) -> str | None:
 
 def _first_row(visible: Path) -> list[object]:
     try:
-        with visible.open("rb") as lines:
-            return [json.loads(lines.readline())]
-    except (OSError, ValueError):
+        return [next(read_rows(visible)).fields]
+    except (InputError, StopIteration):
         advice = "restore it from git: the candidate is tried on its first row before a question is charged"
         raise InputError("is missing or damaged", advice=advice, path=relative(visible)) from None
 

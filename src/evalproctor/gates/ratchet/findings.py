@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 
 from evalproctor.core.findings import Finding
 from evalproctor.core.ratchets import Ratcheted, Regression
+from evalproctor.scoring.ids import retyping_advice
 from evalproctor.scoring.tally import Tally
 
 _MOST_FINDINGS = 50
@@ -23,7 +24,9 @@ def findings_of(held: Ratcheted, path: str, tally: Tally | None) -> Iterator[Fin
             help="run it, or record why it goes with --task NAME --metric NAME --give-up '*' --reason TEXT",
         )
     else:
-        yield from _cases(title, [one for one in held.regressions if one.after is None], path, None)
+        gone = [one for one in held.regressions if one.after is None]
+        advice = retyping_advice(held.added, (one.id for one in gone)) or _GIVE_UP
+        yield from _cases(title, gone, path, None, advice)
     fallen = [one for one in held.regressions if one.after is not None]
     if held.drop_test is None:
         yield from _cases(title, fallen, path, tally)
@@ -42,7 +45,9 @@ def findings_of(held: Ratcheted, path: str, tally: Tally | None) -> Iterator[Fin
         yield Finding(rule="given-up", severity="note", message=message, path=held.baseline)
 
 
-def _cases(title: str, cases: Sequence[Regression], path: str, tally: Tally | None) -> Iterator[Finding]:
+def _cases(
+    title: str, cases: Sequence[Regression], path: str, tally: Tally | None, advice: str = _GIVE_UP
+) -> Iterator[Finding]:
     if not cases:
         return
     rule = "vanished-case" if cases[0].after is None else "regression"
@@ -54,7 +59,7 @@ def _cases(title: str, cases: Sequence[Regression], path: str, tally: Tally | No
             message=f"`{one.id[:200]}` of {title} {_change(one)}",
             path=tally.series.path if tally else path,
             line=lines.get(one.id),
-            help=_GIVE_UP,
+            help=advice,
         )
     if rest := cases[_MOST_FINDINGS:]:
         message = f"so it is with {len(rest):,} more cases of {title}: {_some(rest)}"

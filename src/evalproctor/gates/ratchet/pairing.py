@@ -1,7 +1,6 @@
 """Sets new scores against their floors, case by case. It does no I/O."""
 
 import math
-import re
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -14,9 +13,8 @@ from evalproctor.results.model import Attempt, Run, Series
 from evalproctor.scoring.cases import Outcome
 from evalproctor.scoring.comparability import Entrant, unknown_rulers
 from evalproctor.scoring.comparison import compare
+from evalproctor.scoring.ids import respelt
 from evalproctor.scoring.tally import Tally
-
-_WHOLE_NUMBER = re.compile(r"(-?\d+)(\.0)?")
 
 
 class Side(NamedTuple):
@@ -42,20 +40,18 @@ def matched(old: Sequence[Floor], new: Sequence[Floor]) -> list[Floor | None]:
             continue
         offered = [other for other in new if is_lone_task or other.task == floor.task]
         is_lone_metric = len(offered) == 1 == sum(other.task == floor.task for other in old)
-        found.append(next((one for one in offered if is_lone_metric or one.metric == floor.metric), None))
+        same = (one for one in offered if is_lone_metric or one.metric.casefold() == floor.metric.casefold())
+        found.append(next(same, None))
     return found
 
 
 def respell(tallies: Sequence[Tally], old: Sequence[Floor]) -> None:
-    """A data frame writes the id 3 as `3.0`. New ids take the old spelling, where that leaves no doubt."""
+    """New ids take the old spelling, where that leaves no doubt."""
     known = {key for floor in old for key in floor.cases}
     for tally in tallies:
-        own = {outcome.id for outcome in tally.outcomes}
+        ids = respelt((outcome.id for outcome in tally.outcomes), known)
         for outcome in tally.outcomes:
-            if outcome.id not in known and (number := _WHOLE_NUMBER.fullmatch(outcome.id)):
-                other = number[1] if number[2] else f"{number[1]}.0"
-                if other in known and other not in own:
-                    outcome.id = other
+            outcome.id = ids.get(outcome.id, outcome.id)
 
 
 def grades(old: Floor, new: Floor) -> tuple[dict[str, float], dict[str, float]]:

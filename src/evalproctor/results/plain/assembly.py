@@ -1,5 +1,6 @@
 """From a table to a run: one series for each verdict column and each system."""
 
+import unicodedata
 from collections import Counter, defaultdict
 from itertools import islice
 from operator import attrgetter
@@ -94,6 +95,8 @@ def _unlike(table: Table, sample: list[Fields]) -> list[Fields]:
 
 def _settle(rows: list[Attempt], columns: Columns, options: ReadOptions) -> None:
     """What only the whole table shows."""
+    if "group" in columns.roles:
+        _join_groups(rows)
     if "cluster" in columns.roles and not options.cluster_field and len({row.cluster for row in rows}) == 1:
         for row in rows:
             row.cluster = None
@@ -110,6 +113,20 @@ def _settle(rows: list[Attempt], columns: Columns, options: ReadOptions) -> None
             break
     if numbered and fold(numbered.name).startswith(("attempt", "try")):
         _count_replaced_tries(rows)
+
+
+def _join_groups(rows: list[Attempt]) -> None:
+    """`Art` typed once among many `art` is the same group, and takes the commonest spelling."""
+    spellings: dict[str, str] = {}
+    usual = {
+        group: spellings.setdefault(unicodedata.normalize("NFKC", group).casefold(), group)
+        for group, _ in Counter(map(attrgetter("group"), rows)).most_common()
+        if group
+    }
+    # Symbols such as `a` and `A` may well differ.
+    if others := {group: name for group, name in usual.items() if group != name and len(group) > 1}:
+        for row in rows:
+            row.group = others.get(row.group or "", row.group)
 
 
 def _count_replaced_tries(rows: list[Attempt]) -> None:

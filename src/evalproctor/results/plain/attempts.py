@@ -1,6 +1,7 @@
 """Turns a table's rows into attempts. This loop runs once a row, so a column that is absent costs nothing."""
 
 import re
+from collections import deque
 from collections.abc import Callable, Iterable
 from copy import copy
 from typing import Any
@@ -11,15 +12,18 @@ from evalproctor.benchmark.fields import fold
 from evalproctor.core.errors import InputError
 from evalproctor.core.tables import Row
 from evalproctor.results.answers import answer_digest
-from evalproctor.results.cells import grade, seconds, text, whole
+from evalproctor.results.cells import case_id, grade, seconds, text, whole
 from evalproctor.results.model import Attempt
 from evalproctor.results.plain import names
 from evalproctor.results.plain.columns import Columns, Fields
 from evalproctor.results.problems import ERROR_STATUS, classify, is_error_text
 
-_TOTALS = frozenset({"total", "totals", "grandtotal", "overall", "summary"})
+_TOTALS = re.compile(
+    r"(?:(?:grand)?totals?|overall|summary|summe|gesamt|totale|totaal|итого|合计|总计|合計)(?:\((?:n=)?\d+\))?"
+)
 # A programming problem may well be called `sum`, so these need a figure that no pass or failure has.
-_STATISTICS = frozenset({"sum", "average", "avg", "mean", "accuracy"})
+_STATISTICS = frozenset({"sum", "average", "avg", "mean", "accuracy", "mittelwert", "moyenne", "平均"})
+_MOST_TOTALS = 3
 _DIGEST_LENGTH = len(answer_digest(""))
 _FAILED_CHECK = re.compile(r"assert|wrong|mismatch|expected|tests? failed", re.IGNORECASE)
 
@@ -50,13 +54,14 @@ def read_attempts(rows: Iterable[Row], columns: Columns, known: set[str], *, kee
     details = _details(get, found, keep_text)
     groups: dict[str, str] = {}
     stray: Row | None = None
+    last: deque[Fields] = deque(maxlen=_MOST_TOTALS)
     for row in rows:
         fields = row.fields
         if stray:
             raise _no_id(stray, columns)
         key = get_id(fields) if get_id else row.key or str(len(attempts))
         if type(key) is not str:
-            key = text(key)
+            key = case_id(key)
         if not key or not (key := key.strip()):
             is_case = get_verdict(fields) is not None or (get_answer and get_answer(fields))
             if not attempts and (found.totals or is_case):
@@ -92,11 +97,12 @@ def read_attempts(rows: Iterable[Row], columns: Columns, known: set[str], *, kee
         if error:
             _note_error(attempt, error)
         attempts.append(attempt)
-    if stray:
-        if stray.fields.keys() >= {c.name for c in columns.verdicts} and not _is_totals(stray.fields, None):
-            raise _no_id(stray, columns)
-    elif len(attempts) > 1 and not attempts[-1].answer and _is_totals(fields, attempts[-1].value):
-        found.totals |= fields
+        last.append(fields)
+    verdicts = {column.name for column in columns.verdicts}
+    if stray and stray.fields.keys() >= verdicts and not _is_totals(stray.fields, None):
+        raise _no_id(stray, columns)
+    while last and len(attempts) > 1 and not attempts[-1].answer and _is_totals(last[-1], attempts[-1].value):
+        found.totals = last.pop() | found.totals
         for series in found.by_verdict:
             series.pop()
     return found
@@ -105,13 +111,14 @@ def read_attempts(rows: Iterable[Row], columns: Columns, known: set[str], *, kee
 def _is_totals(fields: Fields, value: float | None) -> bool:
     """A spreadsheet's last line, which names itself in its first filled cell."""
     first = next((value for value in fields.values() if value not in (None, "")), None)
-    label = fold(str(first)).rstrip(":")
-    return label in _TOTALS or (label in _STATISTICS and value not in (0, 1))
+    label = fold(str(first)).rstrip(":：")
+    return bool(_TOTALS.fullmatch(label)) or (label in _STATISTICS and value not in (0, 1))
 
 
 def _no_id(row: Row, columns: Columns) -> InputError:
     name = columns.id.name if columns.id else "id"
-    return InputError(f"{row.position} has no `{name}`", advice="fill it in, or name another with --id-field")
+    advice = "fill it in, remove the row if it is no case, or name another column with --id-field"
+    return InputError(f"{row.position} has no `{name}`", advice=advice)
 
 
 def _meet_columns(fields: Fields, known: set[str]) -> None:

@@ -1,6 +1,7 @@
 """Decides what each column of a table means, from the user's flags and a sample of the rows."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import partial
 from typing import Any
 
 from msgspec import Struct
@@ -68,7 +69,7 @@ class _Table:
         paths = dict.fromkeys(
             path for row in sample for path in (*((key,) for key in row), *filled_paths(row))
         )
-        self.columns = [Column(".".join(path), _getter(path)) for path in paths]
+        self.columns = list(_columns(paths, sample))
         self._by_name: dict[str, Column] = {}
         for column in sorted(self.columns, key=lambda column: column.name.count(".")):
             *above, last = fold(column.name).split(".")
@@ -91,6 +92,23 @@ class _Table:
             return Column(path, lambda row: _one_or_all(values_at(row, path)))
         advice = suggest(path, (column.name for column in self.columns[:60]))
         raise UsageError(f"has no column `{path}` for --{role}-field", advice=advice)
+
+
+def _columns(paths: Iterable[tuple[str, ...]], sample: Sequence[Fields]) -> Iterator[Column]:
+    """Files that were joined may write one name in two cases. Names that share a row are two columns."""
+    spellings: dict[tuple[str, ...], list[tuple[str, ...]]] = {}
+    for path in paths:
+        spellings.setdefault((path[0].casefold(),) if len(path) == 1 else path, []).append(path)
+    for alike in spellings.values():
+        keys = [path[0] for path in alike]
+        if len(keys) > 1 and all(sum(key in row for key in keys) < 2 for row in sample):
+            yield Column(keys[0], partial(_first_of, keys))
+        else:
+            yield from (Column(".".join(path), _getter(path)) for path in alike)
+
+
+def _first_of(keys: list[str], fields: Fields) -> Any:
+    return next((fields[key] for key in keys if key in fields), None)
 
 
 def _one_or_all(values: list[Any]) -> Any:

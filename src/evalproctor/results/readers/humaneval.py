@@ -1,7 +1,8 @@
 """HumanEval: a line for each sample, with `task_id` and `passed`."""
 
 from evalproctor.core.errors import InputError
-from evalproctor.results.json_values import number, text
+from evalproctor.results.cells import case_id, grade
+from evalproctor.results.json_values import text
 from evalproctor.results.model import Attempt, ReadOptions, Run, Series
 from evalproctor.results.pass_at_k import benchmark_name, pass_at_k
 from evalproctor.results.source import Source
@@ -19,12 +20,12 @@ def recognises(source: Source) -> bool:
 def read(source: Source, options: ReadOptions) -> Run:
     rows = []
     for row in source.rows():
-        if (key := text(row.fields.get("task_id"))) is None:
+        if (key := case_id(row.fields.get("task_id"))) is None:
             raise InputError(f"{row.position} has no `task_id`", path=source.name)
         rows.append(
             Attempt(
                 id=key,
-                value=number(row.fields.get("passed")),
+                value=grade(row.fields.get("passed")),
                 answer=text(row.fields.get("completion", row.fields.get("solution"))),
                 line=row.number if row.unit == "line" else None,
             )

@@ -4,6 +4,7 @@ from msgspec.structs import replace
 
 from evalproctor.benchmark.fields import fold
 from evalproctor.core.errors import InputError
+from evalproctor.core.tables.streams import unpacked_name
 from evalproctor.results.model import ReadOptions, Run
 from evalproctor.results.plain.assembly import read_table
 from evalproctor.results.plain.columns import has_grades
@@ -30,7 +31,7 @@ def read(source: Source, options: ReadOptions) -> Run:
             " or name the grade with --verdict-field",
         )
     run = read_table(source, table, options, harness="longmemeval", task="longmemeval")
-    judge = source.path.name.removesuffix(".gz").partition(".eval-results-")[2]
+    judge = unpacked_name(source.path).partition(".eval-results-")[2]
     for series in run.series:
         if judge and fold(series.metric) == fold(_LABEL):
             series.ruler.setdefault("judge", judge)

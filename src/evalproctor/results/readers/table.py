@@ -4,6 +4,7 @@ from msgspec.structs import replace
 
 from evalproctor.core.errors import InputError
 from evalproctor.core.tables import Row, table_files
+from evalproctor.core.tables.streams import unpacked_name
 from evalproctor.results.model import ReadOptions, Run
 from evalproctor.results.plain.assembly import read_table
 from evalproctor.results.plain.layouts import PART, Table, find_table
@@ -37,9 +38,7 @@ def _read_folder(source: Source, options: ReadOptions) -> Run:
                 f"is from no known harness, and holds several tables ({listed})",
                 advice="pass the one you mean, or join the shards of one run into one file",
             )
-        rows.append(
-            Row(member.members, 1, "item", file.name.removesuffix(".gz").rpartition(".")[0], file.name)
-        )
+        rows.append(Row(member.members, 1, "item", unpacked_name(file).rpartition(".")[0], file.name))
     run = read_table(source, Table(lambda: rows), options, harness="table", task=_TASK)
     run.evidence = files
     return run
