@@ -12,6 +12,8 @@ import pytest
 from run_project import snapshot
 from stored_files import CERTIFY, RECORD, SPLIT, TRIAL, stored  # noqa: F401
 
+import evalproctor.check.adoption.init  # Once here, and not in every fork.
+import evalproctor.check.gates  # noqa: F401
 from evalproctor import run_score, run_verify
 from evalproctor.cli import main
 from evalproctor.parity.recording import read_recording

@@ -11,7 +11,7 @@ from pathlib import Path
 import pytest
 from stored_files import CASES, CERTIFY, RECORD, RUN, TRIAL, stored  # noqa: F401
 
-from evalproctor import EvalproctorError, run_verify
+from evalproctor import EvalproctorError, run_certify, run_verify
 from evalproctor.gates.holdout import ledger as holdout_ledger
 from evalproctor.gates.holdout.vault import load_key
 from evalproctor.runner.journal import open_journal
@@ -120,6 +120,32 @@ def test_a_key_that_stands_twice_is_refused_in_every_part_of_a_certificate():
     Path("certs/evidence").mkdir()
     Path("certs/evidence/run.json").write_text('{"sample_count": 1, "sample_count": 12}')
     assert any("stands twice" in one.message for one in run_verify("certs/old.json").findings)
+
+
+def test_an_envelope_of_endless_signatures_is_refused():
+    signature = Path("certs/sums.dsse")
+    envelope = json.loads(signature.read_text())
+    signature.write_text(json.dumps(envelope | {"signatures": envelope["signatures"] * 101}))
+    assert signed_scores() == []
+
+
+@pytest.mark.parametrize("path", ["../private.py", "up", "up/private.py", "loop", "/", "a\0"])
+def test_a_certificates_code_lies_in_the_project(path):
+    assert run_certify("better.jsonl", name="new", benchmark="Sums", out="new", solver="solver.py").passed
+    Path("../private.py").touch()
+    Path("up").symlink_to("..")
+    Path("loop").symlink_to("loop")
+    document = json.loads(Path("new/new.json").read_text())
+    document["predicate"]["attested"]["code"]["paths"].append(path)
+    Path("new/new.json").write_text(json.dumps(document))
+    named = [one.message for one in run_verify("new").findings if "private" in one.message]
+    assert all("leads out of the project" in message for message in named)
+
+
+def test_a_datasets_field_names_give_the_runner_no_command(cli):
+    Path("odd.jsonl").write_text('{"id": "a", "question": "Why?", "answer": "So.", "##[error]\\u001b": 1}\n')
+    notes = cli("run", "--dataset", "odd.jsonl", "--dry-run").stderr
+    assert "error]" in notes and "##[" not in notes and "\x1b" not in notes
 
 
 def git(*arguments):

@@ -2,13 +2,16 @@
 
 import base64
 from collections.abc import Callable, Mapping
+from typing import Annotated
 
-from msgspec import Struct
+from msgspec import Meta, Struct
 
 from evalproctor.certificates.encoding import convert, encode, parse
 from evalproctor.core.errors import InputError
 
 PAYLOAD_TYPE = "application/vnd.in-toto+json"
+_MOST_SIGNATURES = 100
+"""Each costs a pass over the payload."""
 
 Verifier = Callable[[bytes, bytes], bool]
 """Takes a signature and the message."""
@@ -22,7 +25,7 @@ class _Signature(Struct, frozen=True):
 class _Stored(Struct, frozen=True, rename="camel"):
     payload_type: str
     payload: str
-    signatures: tuple[_Signature, ...]
+    signatures: Annotated[tuple[_Signature, ...], Meta(max_length=_MOST_SIGNATURES)]
 
 
 class Envelope(Struct, frozen=True):

@@ -1,6 +1,7 @@
 """How a command ends: a report on stdout, messages on stderr, and an exit code that no format changes."""
 
 import os
+import shutil
 import sys
 from collections.abc import Callable, Sequence
 from pathlib import Path
@@ -111,6 +112,9 @@ def as_failure(error: BaseException) -> EvalproctorError:
         raise error
     if isinstance(error, MemoryError):
         return EvalproctorError("ran out of memory")
+    if isinstance(error, shutil.Error) and isinstance(error.args[0], list):  # `copytree` lists its faults.
+        _, target, reason = error.args[0][0]
+        return EvalproctorError(f"cannot be copied: {reason.partition(': ')[0]}", path=str(target))
     if isinstance(error, OSError) and error.strerror:
         return EvalproctorError(error.strerror, path=error.filename and str(error.filename))
     return EvalproctorError(

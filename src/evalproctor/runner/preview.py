@@ -40,8 +40,8 @@ def preview_run(
             "hidden": [relative(path) for path in hidden_paths(loaded, file, readable) if path.exists()],
         }
         for title, items in facts.items() if notes else ():
-            # Field names come from the dataset, and could hold a terminal's escapes.
-            print(f"{title}: {json.dumps(list(items))}", file=notes)
+            # Field names come from the dataset, and could hold a terminal's escapes or a runner's commands.
+            print(f"{title}:", json.dumps(list(items)).replace("##[", "##\\u005b"), file=notes)
         for view in views:
             if views.position(view.key) in positions:
                 yield json.loads(view.line())

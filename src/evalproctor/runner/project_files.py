@@ -52,8 +52,8 @@ def solver_files(
     datasets = [spec.dataset for spec in policy.settings.benchmarks.values() if spec.dataset]
     folders = {certificates.resolve(), (top / policy.settings.certificates.folder).resolve()}
 
-    inside = sorted({(top / name).resolve() for name in tops if is_inside(top / name, top)})
-    found, _ = discover([path for path in inside if os.path.exists(path)], top, lambda _: False)
+    inside = {top / name for name in tops if os.path.exists(top / name) and is_inside(top / name, top)}
+    found, _ = discover(sorted({path.resolve() for path in inside}), top, lambda _: False)
     left_out = {*left_out, *own_output(found, top)}
     if settings.baseline and settings.baseline.endswith(".json"):
         left_out.add(relative(top / settings.baseline, top))

@@ -79,7 +79,6 @@ def _scan(inputs: Sequence[Input], terms: Terms, *, is_terminal: bool) -> list[S
     batches = ordered_map(
         partial(_scan_one, terms.orders, is_terminal),
         [(relative(one.path), one) for one in inputs],
-        workers=terms.workers,
         on_crash=lambda one: [unscanned(one, "it crashed the scanner")],
     )
     return [run for batch in batches for run in batch]

@@ -36,7 +36,6 @@ class Terms:
     demands: Demands
     orders: Orders
     ignore_list: Path | None
-    workers: int | None
 
 
 def terms_of(
@@ -86,8 +85,6 @@ def terms_of(
         ),
         orders=orders_of(replace(cleanroom, preset=of_cleanroom or cleanroom.preset), own),
         ignore_list=None if ignore_list is None else Path(ignore_list),
-        # A spawned worker imports from the working directory first.
-        workers=1 if is_inside(Path(), submission.original) else None,
     )
 
 
