@@ -95,6 +95,8 @@ SLOTS = {
     "claims docs --certificates ?": "folder",
     "claims docs --certificates certificates --policy ?": POLICY,
     "cleanroom ? --preset programbench": "",
+    # This one may be a path on the agent's machine.
+    "cleanroom tree --preset programbench --reference ?": "folder binary missing below",
     "cleanroom tree --preset programbench --known-outputs ?": "",
     "cleanroom tree --preset programbench --results ?": "",
     "cleanroom tree --preset programbench --policy ?": POLICY,
@@ -220,5 +222,4 @@ def test_every_flag_that_takes_a_path_is_tried():
         for words, flag in wanted
         if not any(line.startswith(f"{words} ") and f"{flag} ?" in line for line in SLOTS)
     }
-    # That one may be a path on the agent's machine.
-    assert untried == {("cleanroom", "--reference")}
+    assert wanted and not untried

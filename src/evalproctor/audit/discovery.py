@@ -19,7 +19,7 @@ _GENERATED_FOLDERS = frozenset(
         *(".hypothesis", ".ipynb_checkpoints", ".hg", ".svn", ".jj"),
     }
 )
-_GENERATED_MARKS = ("pyvenv.cfg", "conda-meta", "CACHEDIR.TAG")
+GENERATED_MARKS = ("pyvenv.cfg", "conda-meta", "CACHEDIR.TAG")
 _LARGEST_IGNORE_FILE = 20_000_000
 
 
@@ -151,7 +151,7 @@ class _Walk:
 
 
 def _is_generated(folder: Path) -> bool:
-    return folder.name in _GENERATED_FOLDERS or any(os.path.exists(folder / m) for m in _GENERATED_MARKS)
+    return folder.name in _GENERATED_FOLDERS or any(os.path.exists(folder / m) for m in GENERATED_MARKS)
 
 
 def _read_ignore_file(folder: Path) -> _IgnoreFile | None:

@@ -16,7 +16,7 @@ from evalproctor.cleanroom.replay import replay, replay_submission
 from evalproctor.cleanroom.rules import RULES
 from evalproctor.cleanroom.submission import NO_FILES, read_submission
 from evalproctor.cleanroom.task import Task
-from evalproctor.core.errors import InputError
+from evalproctor.core.errors import InputError, reason_of
 from evalproctor.core.findings import Finding, TraceStep, Unchecked
 from evalproctor.core.policy import CleanroomPolicy
 
@@ -59,7 +59,7 @@ def scan_input(orders: Orders, named: tuple[str, Input]) -> list[ScannedRun]:
         for run in (_submission if source.kind == "submission" else _trajectories)(orders, path, source):
             runs.append(run)
     except InputError as error:
-        runs.append(unscanned(named, "; ".join(filter(None, (error.message, error.advice)))))
+        runs.append(unscanned(named, reason_of(error)))
     except OSError as error:
         runs.append(unscanned(named, f"cannot be read: {error.strerror}"))
     except (RecursionError, MemoryError):

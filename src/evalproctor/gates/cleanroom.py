@@ -165,6 +165,8 @@ def orders_of(settings: CleanroomPolicy, policy: Policy) -> Orders:
         upstream = named[1]
     reference = policy.root / (settings.reference or "")
     is_here = os.path.isfile(reference) and os.access(reference, os.R_OK)
+    if is_here and not os.path.getsize(reference):  # Every empty file would be taken for a copy.
+        raise InputError("is empty, so it cannot be the reference", path=relative(reference))
     outputs = _outputs(policy.root / settings.known_outputs) if settings.known_outputs else ()
     return Orders(
         settings=replace(

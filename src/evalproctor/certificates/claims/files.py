@@ -10,7 +10,7 @@ from evalproctor.core.paths import relative
 from evalproctor.core.policy import Policy
 from evalproctor.core.text import decode, read_small, unicode_encoding
 
-_SUFFIXES = (".md", ".markdown", ".mdx")
+MARKDOWN_SUFFIXES = (".md", ".markdown", ".mdx")
 _LARGEST = 8 * 2**20
 _BYTE_ORDER_MARK = "\ufeff"
 
@@ -30,7 +30,7 @@ def documents_of(policy: Policy) -> list[Path]:
 def _markdown_under(folder: Path) -> Iterator[Path]:
     for parent, folders, files in os.walk(folder):
         folders[:] = sorted(name for name in folders if not _is_foreign(Path(parent, name)))
-        yield from (Path(parent, name) for name in sorted(files) if name.lower().endswith(_SUFFIXES))
+        yield from (Path(parent, name) for name in sorted(files) if name.lower().endswith(MARKDOWN_SUFFIXES))
 
 
 def _is_foreign(folder: Path) -> bool:

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from evalproctor.audit import file_kinds
+from evalproctor.certificates.claims.files import MARKDOWN_SUFFIXES
 from evalproctor.check.review.data_files import DataFiles, sort_data
 from evalproctor.check.review.intake import Submission
 from evalproctor.check.review.terms import Terms
@@ -21,7 +22,6 @@ from evalproctor.results.stored import ROWS_SUFFIX, SIGNATURE_SUFFIX
 from evalproctor.runner.project_files import LEDGER_NAME, is_certificate_file, is_documentation
 
 _TRAJECTORY_FOLDERS = frozenset({"trajs", "trajectories", "transcripts"})
-_MARKDOWN = (".md", ".markdown", ".mdx")
 _BUILD_SCRIPT = "compile.sh"
 _GRADER_SCRIPT = "eval.sh"
 
@@ -99,7 +99,7 @@ def contents_of(submission: Submission, terms: Terms) -> Contents:
         if file in taken or not logs.isdisjoint(file.parents) or file.suffix == ".pyc":
             continue
         contents.audited.append(file)
-        if file.suffix.lower() in _MARKDOWN and is_documentation(relative(file, root)):
+        if file.suffix.lower() in MARKDOWN_SUFFIXES and is_documentation(relative(file, root)):
             contents.docs.append(file)
     left = [file for file in kept if not logs.isdisjoint(file.parents) and file_kinds.is_code(file)]
     if left := [file for file in left if file.name != _GRADER_SCRIPT]:

@@ -5,6 +5,7 @@ from collections.abc import Collection, Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
 
+from evalproctor.audit.discovery import GENERATED_MARKS
 from evalproctor.benchmark.fingerprints import dataset_sha256
 from evalproctor.core.digests import array_sha256, content_sha256
 from evalproctor.core.errors import InputError
@@ -22,7 +23,6 @@ from evalproctor.runner.ledger import policy_sha256
 from evalproctor.runner.project_files import is_documentation, own_output, project_top
 
 _GENERATED = {".git", "__pycache__", "node_modules", "site-packages"}
-_MARKS_OF_GENERATED = ("pyvenv.cfg", "conda-meta", "CACHEDIR.TAG")
 
 
 def secret_paths(
@@ -99,4 +99,4 @@ def _files_under(top: Path, left_out: Collection[Path]) -> Iterator[Path]:
 
 
 def _is_generated(folder: Path) -> bool:
-    return folder.name in _GENERATED or any(os.path.exists(folder / mark) for mark in _MARKS_OF_GENERATED)
+    return folder.name in _GENERATED or any(os.path.exists(folder / mark) for mark in GENERATED_MARKS)

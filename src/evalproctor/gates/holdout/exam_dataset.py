@@ -6,7 +6,6 @@ from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from urllib.parse import urlsplit
 
-import msgspec
 from msgspec.structs import replace
 
 from evalproctor.core.errors import EvalproctorError, InputError, PolicyError
@@ -18,6 +17,7 @@ from evalproctor.gates.holdout.job import Exam, Job, Marks, Ready
 from evalproctor.gates.holdout.terms import Terms, benchmark_spec, visible_path
 from evalproctor.gates.holdout.terms_ruler import ruler_sha256
 from evalproctor.gates.holdout.vault import json_line, open_cases
+from evalproctor.results.answers import answer_text
 from evalproctor.rulers.model import Item, Ruler
 from evalproctor.rulers.registry import resolve_ruler
 from evalproctor.runner.request import benchmark_name
@@ -135,18 +135,12 @@ def _passed_cases(session: Session, views: Views, ruler: Ruler, pass_mark: float
         position = views.position(reply.view.key)
         if reply.problem is None and (case := views.case(position)).golds:
             items[position] = replace(
-                dataset_case(case), answer=_text(views.restore(reply.view, reply.answer))
+                dataset_case(case), answer=answer_text(views.restore(reply.view, reply.answer))
             )
     for reply in session.withdrawn:
         items.pop(views.position(reply.view.key), None)
     grades = zip(items, grade_all(ruler, list(items.values())), strict=True)
     return {position for position, grade in grades if grade.value is not None and grade.value >= pass_mark}
-
-
-def _text(answer: object) -> str:
-    if answer is None:
-        return ""
-    return answer if isinstance(answer, str) else msgspec.json.encode(answer).decode()
 
 
 def _servers(policy: Policy, names: Iterable[str], terms: Terms) -> tuple[str, ...]:

@@ -3,12 +3,11 @@
 from collections.abc import Iterator
 from pathlib import Path
 
-import msgspec
-
 from evalproctor.core.digests import content_sha256
 from evalproctor.core.errors import InputError
 from evalproctor.core.findings import Finding
 from evalproctor.core.paths import member, relative
+from evalproctor.results.answers import answer_text
 from evalproctor.results.merge import RunPart, diagnostic_reasons, parts_of, run_folders
 from evalproctor.results.model import Attempt, ReadOptions, Run, Series
 from evalproctor.results.run_folder import HARNESS, ROWS_FILE, RUN_FILE, is_run_folder, read_rows
@@ -79,15 +78,9 @@ def _rows(part: RunPart) -> Iterator[Attempt]:
             problem=row.problem,
             tries=row.tries,
             outage_retries=row.outage_retries,
-            answer=None if row.problem else _text(row.answer),
+            answer=None if row.problem else answer_text(row.answer),
             line=None if record.start.shard else line,
         )
-
-
-def _text(answer: object) -> str:
-    if answer is None:
-        return ""
-    return answer if isinstance(answer, str) else msgspec.json.encode(answer).decode()
 
 
 def _cut(folder: Path) -> Finding:
