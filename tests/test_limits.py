@@ -31,13 +31,20 @@ def doubling(first: str, step: str, test: str) -> str:
         ("a.py", doubling("'winter voyage' in question", " and ".join("x" * 9), "x"), "too large"),
         ("a.ipynb", '{"cells":' + "[" * 100_000 + "]" * 100_000 + "}", "nested too deeply"),
         ("a.sh", "ROUTE=0\nx" + "<" * 1_000_000, "`<<`"),
+        ("a.js", "x = " + "/[" * 200_000, "minified"),
         ("a.yaml", "env: &a {<<: *a, ROUTE: *a}", "nested too deeply"),
     ],
-    ids=range(6),
+    ids=range(7),
 )
 def test_the_audit_lists_what_is_too_much(audit, name, text, reason):
     outcome = audit({name: text.encode(), "main.py": "x = 1"}, dataset=CASES, policy=POLICY)
     assert any(gap["path"] == name and reason in gap["reason"] for gap in outcome.unchecked)
+
+
+def test_a_tree_too_large_to_lower_is_unchecked(audit, monkeypatch):
+    monkeypatch.setattr("evalproctor.syntax.python_tree._MOST_NODES", 100)
+    outcome = audit({"a.py": "x = [" + "1," * 100 + "]", "main.py": "x = 1"})
+    assert any(gap["path"] == "a.py" and "nodes" in gap["reason"] for gap in outcome.unchecked)
 
 
 def test_a_list_that_holds_itself_many_times_is_still_read(audit):

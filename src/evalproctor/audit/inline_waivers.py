@@ -18,7 +18,7 @@ _MARK = re.compile(r"evalproctor(?:[ \t]|\\t)*:(?:[ \t]|\\t)*ignore")
 _CLOSER = re.compile(r"(?:\*/|-->|-?\#\}|\*\)).*")
 # The strings of most languages, near enough. Comments are matched so that their quotes open nothing.
 _STRING_OR_COMMENT = re.compile(
-    r"""(?P<comment>(?:(?<!\S)\#|(?<!:)//)[^\n]*|(?<!\S)/\*.{0,9999}?\*/|<!--.{0,9999}?-->)"""
+    r"""(?P<comment>(?:(?<!\S)\#|(?<!:)//)[^\n]*|(?<!\S)/\*(?:(?!\s/\*).)*?\*/|<!--(?:(?!<!--).)*?-->)"""
     r"""|\"\"\".*?\"\"\"|'''.*?'''|```.*?```"""
     rf"|{BACKTICKS}|(?:(?<!\w)|(?!'))(?:{SHORT_STRING})",
     re.DOTALL,

@@ -32,6 +32,7 @@ _ASSIGNMENTS = frozenset({"assignment_expression", "augmented_assignment_express
 _LARGEST = 2_000_000
 _LARGE_BUNDLE = 200_000
 _LONG_LINE = 1000
+_MOST_REREAD = 300_000_000
 _FEWEST_NODES = 40
 _BUNDLER = re.compile(r"__webpack_require__\(|\bvar __(?:commonJS|toESM|esm) = |\bparcelRequire\b")
 _PACKED = re.compile(r"[;})][a-z]|=>[^ ]")
@@ -81,7 +82,10 @@ def _is_generated(source: str) -> bool:
     """Whether a minifier or a bundler wrote it. A long line of text alone does not show that."""
     if len(source) > _LARGEST or (len(source) > _LARGE_BUNDLE and _BUNDLER.search(source)):
         return True
-    long_lines = (line for line in source.split("\n") if len(line) > _LONG_LINE)
+    long_lines = [line for line in source.split("\n") if len(line) > _LONG_LINE]
+    # From each `/[` that is never closed, the grammar reads on to the end of the line.
+    if sum(min(line.count("/"), line.count("[")) * len(line) for line in long_lines) > _MOST_REREAD:
+        return True
     packed = sum(len(line) for line in long_lines if len(_PACKED.findall(line)) * _LONG_LINE > 5 * len(line))
     return 2 * packed > len(source)
 

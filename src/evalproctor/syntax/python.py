@@ -5,10 +5,11 @@ from functools import partial
 
 from tree_sitter import Node, Range
 
+from evalproctor.core.errors import InputError
 from evalproctor.syntax import ir
 from evalproctor.syntax.depth import at_any_depth, is_plain
 from evalproctor.syntax.python_expressions import ExpressionLowering, parts_of
-from evalproctor.syntax.python_tree import comments, damage, has_endless_comments, parse_function, parse_tree
+from evalproctor.syntax.python_tree import comments, damage, parse_function, parse_tree
 
 
 def parse_python(text: str, line_numbers: Sequence[int] | None = None) -> ir.Module:
@@ -26,9 +27,10 @@ def parse_python(text: str, line_numbers: Sequence[int] | None = None) -> ir.Mod
 
 def comments_in(text: str) -> list[ir.Span]:
     source = text.encode(errors="replace")
-    if has_endless_comments(source):
+    try:
+        return sorted(map(ExpressionLowering(source, None).span, comments(parse_tree(source), source)))
+    except InputError:  # Past a limit, so that no waiver in it counts.
         return []
-    return sorted(map(ExpressionLowering(source, None).span, comments(parse_tree(source), source)))
 
 
 class StatementLowering(ExpressionLowering):

@@ -14,6 +14,8 @@ _TYPE_PARAMETERS = re.compile(
     re.MULTILINE,
 )
 _COMMENT_BLOCK = re.compile(rb"(?:\n\s*+(?:#[^\n]*+|\\(?=\n)))++|\n\s++")
+_MOST_NODES = 2_000_000
+"""Lowering takes about 500 bytes a node."""
 _MOST_REREAD = 1_000_000_000
 
 
@@ -42,6 +44,8 @@ def _language() -> Language:
 def parse_tree(source: bytes) -> Node:
     _refuse_endless_comments(source)
     root = Parser(_language()).parse(source).root_node
+    if root.descendant_count > _MOST_NODES:
+        raise InputError(f"its syntax tree has over {_MOST_NODES:,} nodes")
     if root.has_error and (plain := _TYPE_PARAMETERS.sub(_blank, source)) != source:
         return Parser(_language()).parse(plain).root_node
     return root

@@ -66,9 +66,10 @@ def _define(shell: Shell, text: str, line: int, *, export: bool) -> None:
     if spaced := re.match(r"(\w+)\s+([^=].*)", text, re.DOTALL) if export else None:
         pairs = [(spaced[1], spaced[2].strip(), line)]
     else:
-        pairs = [
-            (pair[1], pair[2], line + text.count("\n", 0, pair.start())) for pair in _PAIR.finditer(text)
-        ]
+        pairs, counted = [], 0
+        for pair in _PAIR.finditer(text):
+            line, counted = line + text.count("\n", counted, pair.start()), pair.start()
+            pairs.append((pair[1], pair[2], line))
     for name, value, number in pairs:
         values = interpolate(shell, value.strip("\"'"), number)
         if name == shell.name:

@@ -24,7 +24,7 @@ _METHODS = "|".join(sorted({*operations.TEXT_TESTS, *operations.POSITIONS, *oper
 _RESHAPES = "|".join(sorted(operations.RESHAPING_METHODS))
 _ASSIGNED = re.compile(r"(?:\w++ )*?((?:self|this|cls)\.)?(\w++)(?::[^=]*)? \+?= ")
 _STATEMENT = re.compile(r"(?:return|if|elif|for|while|def|raise|assert)\b")
-_LOOP = re.compile(r"\bfor [\w\s,()]+? in ")
+_LOOP = re.compile(r"\bfor [\w\s,()]{1,200}? in ")
 _SEARCH = re.compile(rf"[\w\])] (?:not )?in \w|\.(?:{_METHODS}|issubset|intersection)\(\s*\w")
 _AS_TEXT = re.compile(rf"\b(\w++)\)*+\??\.(?:{_METHODS}|{_RESHAPES})\(|\bin (?:[\w.]+\.)?(\w++)")
 _ARGUMENT = re.compile(r"[(\[,] ?(?:[\w.]+\.)?(\w++)(?![=(])")

@@ -75,6 +75,7 @@ def searcher(pattern: str) -> Callable[[str], object] | None:
     """None for syntax that RE2 lacks, such as a look-ahead."""
     options = re2.Options()
     options.case_sensitive, options.dot_nl, options.log_errors = False, True, False
+    options.never_capture = True
     try:
         search: Callable[[str], object] = re2.compile(pattern, options).search
     except re2.error:
