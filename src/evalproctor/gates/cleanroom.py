@@ -181,7 +181,8 @@ def orders_of(settings: CleanroomPolicy, policy: Policy) -> Orders:
 def _outputs(file: Path) -> Iterator[str]:
     require_present(file)
     for row in read_rows(file):
-        if (name := next((name for name in _OUTPUT_FIELDS if name in row.fields), None)) is None:
+        names = {name.casefold(): name for name in row.fields}
+        if (name := next((names[name] for name in _OUTPUT_FIELDS if name in names), None)) is None:
             advice = f"call that column one of {', '.join(_OUTPUT_FIELDS)}"
             raise InputError(f"{row.position} has no expected output", advice=advice, path=relative(file))
         yield str(row.fields[name])
