@@ -3,11 +3,14 @@
 import gzip
 import json
 import os
+from pathlib import Path
 
 import pytest
 import zstandard
 
+from evalproctor.benchmark.load import load_benchmark
 from evalproctor.core.errors import InputError
+from evalproctor.core.policy import BenchmarkPolicy
 from evalproctor.core.tables import limits, read_rows
 from evalproctor.parity.cases import read_cases
 
@@ -76,6 +79,19 @@ def test_doubtful_results_are_refused(project, cli, content, words):
 def test_a_shuffled_data_frame_keeps_its_index(project, header):
     root = project({"r.csv": f"{header}\n2,1\n0,0\n1,0\n"})
     assert next(read_rows(root / "r.csv")).fields == {"index": "2", "correct": "1"}
+
+
+def test_a_datasets_unnamed_index_stays_out_of_its_fingerprints(project):
+    project(
+        {
+            "with.csv": ",question,answer\n7,Why?,a\n2,How?,b\n",
+            "bare.csv": "question,answer\nWhy?,a\nHow?,b\n",
+        }
+    )
+    indexed, bare = (
+        load_benchmark("quiz", BenchmarkPolicy(dataset=name), Path.cwd()) for name in ("with.csv", "bare.csv")
+    )
+    assert indexed.dataset.fingerprints.cases_sha256 == bare.dataset.fingerprints.cases_sha256
 
 
 def test_a_group_typed_in_another_case_is_the_same_group(project, cli):

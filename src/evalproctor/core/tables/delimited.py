@@ -34,7 +34,8 @@ def read_delimited(path: Path, name_columns: ColumnNamer | None) -> Iterator[Row
     header_line, header = find_header(sample) if sample else (0, [])
     if name_columns and (given := name_columns(header)):
         header_line, header = header_line - 1, list(given)
-    names = column_names((header_line, header), sample)
+    # Only datasets come with a namer. Ids would change their fingerprints, which certificates have stored.
+    names = column_names((header_line, header), sample, names_index=name_columns is None)
     unnamed = [index for index, name in enumerate(names) if not name and index]
     folded = [cell.lower() for cell in header]
     for line, cells in _records(path, delimiter, quoted=quoted):

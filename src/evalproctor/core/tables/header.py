@@ -56,14 +56,14 @@ def _by_shape(sample: list[Record]) -> Record:
     return sample[0]
 
 
-def column_names(header: Record, sample: list[Record]) -> list[str]:
+def column_names(header: Record, sample: list[Record], *, names_index: bool) -> list[str]:
     line, cells = header
     names = [cell.strip() for cell in cells]
     for name, count in Counter(names).items():
         if name and count > 1:
             advice = "the table needs a header with one name a column"
             raise InputError(f"line {line} names the column `{name[:60]}` twice", advice=advice)
-    if names and not names[0] and not any(map(_ID.fullmatch, names)):
+    if names_index and names and not names[0] and not any(map(_ID.fullmatch, names)):
         names[0] = _index_name([cells[0].strip() for below, cells in sample if below > line])
     return names
 
