@@ -70,8 +70,10 @@ def test_a_gitignore_too_slow_to_match_hides_nothing(audit, scan_tree, ignored):
     assert scan_tree(files).of("tool-delegated")
 
 
-def test_a_policy_glob_too_slow_to_match_is_refused(audit):
-    assert audit({"a" * 100 + ".py": "x = 1"}, policy=f'[audit]\nexclude = ["{STARS}"]').exit_code == 2
+def test_a_policy_glob_with_many_wildcards_is_matched(audit):
+    files = {"a" * 100 + ".py": "BANNED = 1", "a" * 100 + "b/left_out.py": "BANNED = 1"}
+    found = audit(files, policy=f'{POLICY}\n[audit]\nexclude = ["{STARS}"]').of("forbidden-code")
+    assert [finding["path"] for finding in found] == ["a" * 100 + ".py"]
 
 
 def test_pipes_and_loops_of_links(project, cli):

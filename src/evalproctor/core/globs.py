@@ -6,6 +6,7 @@ from collections.abc import Iterable
 from contextlib import suppress
 from functools import lru_cache
 
+import re2
 from pathspec import GitIgnoreSpec, PathSpec
 
 _MOST_CHOICES = 3
@@ -18,7 +19,9 @@ def matches(patterns: Iterable[str], project_path: str) -> bool:
     `*` stays within a folder, `**` crosses folders, and a later `!pattern` takes paths back.
     """
     patterns = tuple(patterns)
-    return project_path in patterns or _compile(patterns).match_file(project_path)
+    # RE2 refuses a file name that is not UTF-8.
+    spelt = project_path if project_path.isascii() else project_path.encode(errors="replace").decode()
+    return project_path in patterns or _compile(patterns).match_file(spelt)
 
 
 def is_glob(pattern: str) -> bool:
@@ -28,9 +31,9 @@ def is_glob(pattern: str) -> bool:
 def is_valid(pattern: str) -> bool:
     try:
         _compile((pattern,))
-    except (ValueError, re.error):
+    except (ValueError, re.error, re2.error):
         return False
-    return bool(pattern.removeprefix("!").strip()) and not _backtracks(pattern)
+    return bool(pattern.removeprefix("!").strip())
 
 
 def ignore_spec(text: str) -> GitIgnoreSpec:
@@ -57,7 +60,8 @@ def _backtracks(pattern: str) -> bool:
 
 @lru_cache(maxsize=1024)
 def _compile(patterns: tuple[str, ...]) -> PathSpec:  # type: ignore[type-arg]
-    return PathSpec.from_lines("gitignore", map(_anchored, patterns), backend="simple")
+    is_slow = any(map(_backtracks, patterns))
+    return PathSpec.from_lines("gitignore", map(_anchored, patterns), backend="re2" if is_slow else "simple")
 
 
 def _anchored(pattern: str) -> str:
