@@ -74,10 +74,13 @@ def test_a_checkouts_link_does_not_lead_an_output_out_of_it(cli, command, target
     assert (cli(*command).exit_code, Path(target).read_text()) == (3, "# mine\n")
 
 
-def test_a_baseline_may_not_lie_outside_the_project(cli):
+def test_a_baseline_may_lie_outside_the_project_only_openly(cli):
     assert cli("init", "--baseline").exit_code == 0
     moved_out("evalproctor.baseline.json")
     assert "outside" in cli("check").stderr
+    policy, real = Path("evalproctor.toml"), Path("evalproctor.baseline.json").resolve()
+    policy.write_text(policy.read_text().replace("evalproctor.baseline.json", real.as_posix()))
+    assert cli("audit").exit_code == 0
 
 
 def manifest(evidence: str) -> str:

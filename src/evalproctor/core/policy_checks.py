@@ -217,8 +217,10 @@ def missing_files(settings: Settings, root: Path) -> Iterator[Fault]:
     records: list[tuple[Keys, str | None]] = [(("audit", "baseline"), settings.audit.baseline)]
     records += [(("ratchets", at, "baseline"), one.baseline) for at, one in enumerate(settings.ratchets)]
     for keys, record in records:
-        if record and not is_inside(root / record, repository_top(root) or root):
-            yield Fault(keys, f"`{record}` lies outside the project", "commit the baseline with the code")
+        top, file = repository_top(root) or root, Path(os.path.normpath(root / (record or ".")))
+        # A path that is written as leading out is there for a reviewer to see; a link is not.
+        if file.is_relative_to(top) and not is_inside(file, top):
+            yield Fault(keys, f"`{record}` is a link to outside the project", "commit the file itself")
 
 
 def missing_datasets(settings: Settings, root: Path) -> Iterator[Fault]:
