@@ -163,7 +163,7 @@ DEEP = "[" * 200 + "]" * 200
         (CLEAN + "c" + "," * 100_000, "line 4 has more than 100,000 cells"),
         (f'{LINES}{{"id": {DEEP}}}\n', "line 3 is nested too deeply"),
         (f'[\n{{"id": {DEEP}}}]', "line 2 is nested too deeply"),
-        (gzip.compress(LINES.encode() + b"\n" * (8 << 20)), "expands to more than 400 times"),
+        (gzip.compress(LINES.encode() + b"\n" * (8 << 20), mtime=0), "expands to more than 400 times"),
         (PACKED + zstandard.compress(b"\n" * (8 << 20)), "expands to more than 400 times"),
     ],
     ids=lambda value: ascii(value)[:24],
