@@ -41,11 +41,13 @@ def policy_for(file: PathName | None, *, is_needed: bool) -> Policy:
     return load_policy(file=file) if is_needed or file is not None else Policy(root=Path())
 
 
-def load_dataset(path: PathName | None, policy: Policy) -> Dataset | None:
+def load_dataset(path: PathName | None, policy: Policy | PathName | None = None) -> Dataset | None:
     """Where the policy names this very file, its field classes say which fields are the ids and the golds."""
     if path is None:
         return None
     require_present(path)
+    if not isinstance(policy, Policy):
+        policy = load_policy(file=policy)
     specs = (
         spec for spec in policy.settings.benchmarks.values() if is_dataset_of(spec, policy.root, Path(path))
     )
