@@ -9,6 +9,7 @@ from tree_sitter import Language, Node, Parser, Query, QueryCursor, Range
 
 from evalproctor.core.errors import InputError
 from evalproctor.syntax import ir
+from evalproctor.syntax.damage import damage
 from evalproctor.syntax.depth import is_plain
 from evalproctor.syntax.javascript_definitions import annotation
 from evalproctor.syntax.javascript_modules import ModuleLowering
@@ -67,15 +68,7 @@ def _syntax_tree(source: str, dialect: Dialect) -> Node:
 
 
 def _damaged_lines(root: Node) -> list[int]:
-    found, stack = set(), [root] if root.has_error else []
-    while stack:
-        node = stack.pop()
-        below = [child for child in node.children if child.has_error]
-        if node.is_error or not below:
-            found.add(span(node)[0])
-        else:
-            stack += below
-    return sorted(found)
+    return sorted({span(node)[0] for node in damage(root)})
 
 
 def _is_generated(source: str) -> bool:

@@ -7,9 +7,10 @@ from tree_sitter import Node, Range
 
 from evalproctor.core.errors import InputError
 from evalproctor.syntax import ir
+from evalproctor.syntax.damage import damage
 from evalproctor.syntax.depth import at_any_depth, is_plain
 from evalproctor.syntax.python_expressions import ExpressionLowering, parts_of
-from evalproctor.syntax.python_tree import comments, damage, parse_function, parse_tree
+from evalproctor.syntax.python_tree import comments, parse_function, parse_tree
 
 
 def parse_python(text: str, line_numbers: Sequence[int] | None = None) -> ir.Module:

@@ -8,10 +8,11 @@ from tree_sitter import Range
 
 from evalproctor.core.errors import InputError
 from evalproctor.syntax import ir
+from evalproctor.syntax.damage import damage
 from evalproctor.syntax.depth import at_any_depth, is_plain
 from evalproctor.syntax.outline import Definition
 from evalproctor.syntax.python import StatementLowering, parse_python
-from evalproctor.syntax.python_tree import damage, parse_lines, parse_tree
+from evalproctor.syntax.python_tree import parse_lines, parse_tree
 
 _FEWEST_LINES = 3
 

@@ -69,18 +69,6 @@ def parse_function(source: bytes, place: Range) -> Node:
     return keyword.parent
 
 
-def damage(root: Node) -> list[Node]:
-    found, stack = [], [root] if root.has_error else []
-    while stack:
-        node = stack.pop()
-        below = [child for child in node.children if child.has_error]
-        if node.is_error or not below:
-            found.append(node)
-        else:
-            stack.extend(below)
-    return found
-
-
 def comments(root: Node, source: bytes) -> list[Node]:
     """Looks at each `#`, which is far quicker than visiting each node."""
     found, position = [], 0

@@ -15,7 +15,7 @@ from evalproctor.syntax.lexing import MARK, Lexed
 _LONGEST = 600
 _REGEX_SIGNS = re.compile(r"\\[a-zA-Z]|\(\?<?[:=!a-z]\)?|\{\d*,?\d*\}|[|()^$*+?\[\]]")
 _IS_REGEX = re.compile(r"\\[bsw]|\.[*+{]|\w\|\w")
-_TESTS = {*operations.TEXT_TESTS, *operations.POSITIONS, *operations.REGEX_TESTS, *operations.REGEX_BUILDERS}
+_TESTS = operations.SEARCHES | operations.REGEX_BUILDERS
 _TESTED = re.compile(r"\s*(?:(?:not )?in\b|[=!]=|[a-z]*\.(?:test|exec)\()")
 _IN_AN_ERROR = re.compile(r"\s*(?:not )?in (?:str\()?(?:\w*(?:err|exc)\w*|e)\b")
 _CONTINUED = re.compile(r'\s*[rf]{0,2}"')

@@ -20,7 +20,7 @@ _LONGEST_STATEMENT = 12
 """Lines, around a literal, in which a search is taken to be for it."""
 _MOST_STEPS = 3
 
-_METHODS = "|".join(sorted({*operations.TEXT_TESTS, *operations.POSITIONS, *operations.REGEX_TESTS}))
+_METHODS = "|".join(sorted(operations.SEARCHES))
 _RESHAPES = "|".join(sorted(operations.RESHAPING_METHODS))
 _ASSIGNED = re.compile(r"(?:\w++ )*?((?:self|this|cls)\.)?(\w++)(?::[^=]*)? \+?= ")
 _STATEMENT = re.compile(r"(?:return|if|elif|for|while|def|raise|assert)\b")

@@ -15,6 +15,7 @@ TEXT_TESTS: dict[str, Match] = {
 POSITIONS = names("find rfind indexOf lastIndexOf")
 REGEX_MODULES = names("re regex re2")
 REGEX_TESTS = names("search match fullmatch findall test exec")
+SEARCHES = frozenset(TEXT_TESTS) | POSITIONS | REGEX_TESTS
 REGEX_BUILDERS = names("compile RegExp")
 QUANTIFIERS = {"any": "any", "some": "any", "all": "all", "every": "all"}
 COUNTERS = names("len sum")
